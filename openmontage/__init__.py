@@ -1,0 +1,1 @@
+"""Runs productions described in YAML. The Python API is `openmontage.api`."""

@@ -1,0 +1,1 @@
+"""Calls agents that are code rather than a model with a skill."""

@@ -1,0 +1,15 @@
+"""JSON values and their content hashes."""
+
+import hashlib
+import json
+from typing import Any, TypeAlias
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def content_hash(value: Json) -> str:
+    """Equal for equal values, whatever the order of their keys."""
+    return hashlib.sha256(_CANONICAL.encode(value).encode()).hexdigest()

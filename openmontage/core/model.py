@@ -1,0 +1,135 @@
+"""What the engine asks of a language model, whoever serves it."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Literal, Protocol, Self, TypeAlias
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.errors import RunFailure
+from openmontage.core.progress import Progress
+
+Provider: TypeAlias = Literal["embedded", "anthropic", "openai", "google", "openrouter", "ollama", "openai-compatible"]
+
+DEFAULT_EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+@dataclass(frozen=True)
+class Price:
+    """USD per million tokens. A cache price left out is the input price."""
+
+    input: Decimal
+    output: Decimal
+    cache_read: Decimal | None = None
+    cache_write: Decimal | None = None
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    provider: Provider = "embedded"
+    model: str = DEFAULT_EMBEDDED_MODEL
+    base_url: str | None = None
+    api_key_env: str | None = None
+    max_tokens: int = 4096
+    price: Price | None = None
+    timeout_seconds: float = 300
+    compact: bool | None = None  # short prompts for a small model; by default only the embedded one gets them
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+    @property
+    def is_compact(self) -> bool:
+        return self.provider == "embedded" if self.compact is None else self.compact
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: JsonObject
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # JSON text as the model wrote it, which may be malformed
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str = ""
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    answers: str | None = None  # the id of the tool call, on a tool message
+    native: Json = None  # what a provider needs back with its own reply, such as signed reasoning
+
+    @classmethod
+    def from_json(cls, data: JsonObject) -> Self:
+        return cls(**{**data, "tool_calls": [ToolCall(**call) for call in data["tool_calls"]]})
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    system: str
+    messages: list[Message]
+    tools: list[ToolSpec]
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int  # cached ones included
+    output_tokens: int  # reasoning included
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class ModelReply:
+    message: Message
+    finish: Literal["stop", "length", "refusal"]
+    usage: Usage | None  # None when the server reported none
+
+
+class CallError(RunFailure):
+    """A call that gave no result. The meter settles its reservation and decides on a retry from these facts."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str,
+        outcome_unknown: bool = False,
+        transient: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message, code=code)
+        self.outcome_unknown = outcome_unknown  # it may have been served and billed: a hang, a dropped connection
+        self.transient = transient  # certainly not billed, and worth another try: 429, 5xx, no connection
+        self.retry_after = retry_after
+
+
+class Model(Protocol):
+    settings: ModelSettings
+
+    @property
+    def has_price(self) -> bool:
+        """False when neither the settings nor the price table know the model. Its calls then count as free."""
+
+    def worst_case(self, request: ModelRequest) -> Decimal:
+        """The most, in USD, that this request can cost."""
+
+    def cost(self, usage: Usage) -> Decimal:
+        """What a reply cost, in USD."""
+
+    def check(self) -> None:
+        """Raise `Refused` if the model cannot work here. Sends nothing and downloads nothing."""
+
+    async def prepare(self, progress: Progress) -> None:
+        """Fetch what the model needs before its first call."""
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        """Send exactly one request. Raises only `CallError`."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""The film plugin: artifact types, checks and tools of the film pipelines."""

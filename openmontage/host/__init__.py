@@ -1,0 +1,1 @@
+"""This machine: child processes, files and the cache folder."""

@@ -1,0 +1,1 @@
+"""Probing, analysing, synthesising and rendering pictures and sound."""

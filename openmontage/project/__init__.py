@@ -1,0 +1,1 @@
+"""A project folder's files, read with line numbers."""

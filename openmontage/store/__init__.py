@@ -1,0 +1,1 @@
+"""Durable state: the journal of each run, content by hash, and the drivers' locks."""
