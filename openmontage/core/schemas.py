@@ -1,0 +1,226 @@
+"""JSON Schema: whether a schema is sound, and what a value gets wrong. jsonschema is slow to import, so it waits."""
+
+import json
+from collections.abc import Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+from typing import TYPE_CHECKING, TypeAlias
+from urllib.parse import quote
+
+from openmontage.core.content import Json, JsonObject
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+    from jsonschema.protocols import Validator
+    from referencing import Specification
+
+Location: TypeAlias = tuple[str | int, ...]  # the keys and positions that lead to a value
+
+MAX_DEPTH = 64
+MAX_PROBLEMS = 10
+MAX_PROBLEM_LENGTH = 400
+
+_TOO_DEEP = f"$: expected at most {MAX_DEPTH} levels of nesting, got more"
+_REFERENCES = ("$ref", "$dynamicRef")
+_EXPECTED = {
+    "type": "type {}",
+    "enum": "one of {}",
+    "const": "{}",
+    "minimum": "at least {}",
+    "maximum": "at most {}",
+    "exclusiveMinimum": "more than {}",
+    "exclusiveMaximum": "less than {}",
+    "multipleOf": "a multiple of {}",
+    "minLength": "at least {} characters",
+    "maxLength": "at most {} characters",
+    "minItems": "at least {} items",
+    "maxItems": "at most {} items",
+    "minProperties": "at least {} fields",
+    "maxProperties": "at most {} fields",
+    "pattern": "text that matches {}",
+    "uniqueItems": "no item twice",
+    "anyOf": "a match for one of {}",
+    "oneOf": "a match for exactly one of {}",
+    "not": "no match for {}",
+}
+
+
+class Schema:
+    """A sound schema (see `schema_problems`), compiled once."""
+
+    def __init__(self, schema: JsonObject) -> None:
+        from referencing import Registry
+
+        # With a registry of our own, jsonschema fetches nothing.
+        self._validator = _dialect(schema)(schema, registry=Registry())
+        text = json.dumps(schema)
+        self._may_recurse = any(keyword in text for keyword in (*_REFERENCES, "$recursiveRef"))
+
+    def problems(self, value: Json) -> list[str]:
+        if self._may_recurse and nests_too_deep(value):
+            return [_TOO_DEEP]
+        try:
+            return _listed(self._validator.iter_errors(value))
+        except RecursionError:
+            return [_TOO_DEEP]
+
+
+def schema_problems(schema: Json) -> list[str]:
+    """Why `schema` cannot be used, or nothing."""
+    return [problem for _, problem in located_schema_problems(schema)]
+
+
+def located_schema_problems(schema: Json) -> list[tuple[Location, str]]:
+    if not isinstance(schema, dict):
+        return [((), f'$: expected an object such as {{"type": "object"}}, got {_shown(schema)}')]
+    if nests_too_deep(schema):
+        return [((), _TOO_DEEP)]
+    errors = islice(_checker(schema).iter_errors(schema), MAX_PROBLEMS)
+    problems = list(dict.fromkeys((tuple(error.absolute_path), _describe(error)) for error in errors))
+    try:
+        return problems or _reference_problems(schema)[:MAX_PROBLEMS]
+    except ValueError as error:
+        return [((), f"an $id is not a valid address ({error}). Mend or remove it.")]
+
+
+def embed(schema: JsonObject, pointer: str) -> JsonObject:
+    """A copy of a sound schema that means the same at `pointer`, such as `#/properties/brief`, inside another."""
+    copy: JsonObject = json.loads(json.dumps(schema))
+    base = "#" + pointer.removeprefix("#")
+    places = dict(_places(copy))
+    for part, targets in list(_subschemas(copy)):
+        for keyword, target in targets.items():
+            steps = (str(step).replace("~", "~0").replace("/", "~1") for step in places[id(target)])
+            part[keyword] = "/".join([base, *(quote(step, safe="$") for step in steps)])
+        # These would start a new scope for the pointers, or clash with another embedded schema's.
+        for keyword in ("$schema", "$id", "id", "$anchor", "$dynamicAnchor"):
+            part.pop(keyword, None)
+    return copy
+
+
+def nests_too_deep(value: Json) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    return True
+
+
+def _dialect(schema: JsonObject) -> "type[Validator]":
+    from jsonschema.validators import Draft202012Validator, validator_for
+
+    named = isinstance(schema.get("$schema"), str)
+    return validator_for(schema if named else {}, default=Draft202012Validator)
+
+
+def _checker(schema: JsonObject) -> "Validator":
+    """Checks schemas of the same dialect as this one."""
+    from referencing import Registry
+
+    dialect = _dialect(schema)
+    return dialect(dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER, registry=Registry())
+
+
+def _subschemas(schema: JsonObject) -> Iterator[tuple[JsonObject, dict[str, Json]]]:
+    """Each part that is itself a schema, with what its references point to: None where that is no schema."""
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012, specification_with
+
+    specification = specification_with(schema.get("$schema", ""), default=DRAFT202012)
+    registry: Registry[Json] = Registry()
+    root = specification.create_resource(schema)
+    registry = registry.with_resource(root.id() or "", root).crawl()
+    pending = [(schema, registry.resolver(root.id() or ""))]
+    seen = set()
+    # A reference may lead under an unknown keyword, where checking the whole schema did not look.
+    checked = _checked_parts(schema, specification)
+    while pending:
+        part, resolver = pending.pop()
+        if not isinstance(part, dict) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        targets: dict[str, Json] = {}
+        for keyword in filter(part.__contains__, _REFERENCES):
+            try:
+                found = resolver.lookup(str(part[keyword]))
+            except (Unresolvable, ValueError, TypeError):
+                targets[keyword] = None
+                continue
+            sound = id(found.contents) in checked or _checker(schema).is_valid(found.contents)
+            targets[keyword] = found.contents if sound else None
+            pending.append((targets[keyword], found.resolver))
+        for child in specification.subresources_of(part):
+            if isinstance(child, dict):
+                pending.append((child, resolver.in_subresource(specification.create_resource(child))))
+        yield part, targets
+
+
+def _checked_parts(part: Json, specification: "Specification[Json]") -> set[int]:
+    children = specification.subresources_of(part) if isinstance(part, dict) else ()
+    return {id(part)}.union(*(_checked_parts(child, specification) for child in children))
+
+
+def _reference_problems(schema: JsonObject) -> list[tuple[Location, str]]:
+    problems: list[tuple[Location, str]] = []
+    places = dict(_places(schema))
+    same_value: TopologicalSorter[int] = TopologicalSorter()  # which schemas apply which to the very same value
+    for part, targets in _subschemas(schema):
+        for keyword, target in targets.items():
+            if target is None:
+                cause = f"{keyword} {_shown(part[keyword])} points to no schema in this file, and nothing is fetched."
+                fix = 'Put the target under "$defs" and write "#/$defs/NAME".'
+                problems.append(((*places[id(part)], keyword), f"{cause} {fix}"))
+        applied = [*targets.values(), *(part.get(keyword) for keyword in ("not", "if", "then", "else"))]
+        applied += [branch for keyword in ("allOf", "anyOf", "oneOf") for branch in part.get(keyword, [])]
+        same_value.add(id(part), *(id(other) for other in applied if isinstance(other, dict)))
+    try:
+        same_value.prepare()
+    except CycleError as cycle:
+        message = 'a $ref leads back to itself for ever. Recurse only under "properties" or "items".'
+        problems.append((places[cycle.args[1][0]], message))
+    return problems
+
+
+def _places(value: Json, at: Location = ()) -> Iterator[tuple[int, Location]]:
+    yield id(value), at
+    if isinstance(value, dict | list):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _places(child, (*at, key))
+
+
+def _listed(errors: "Iterable[ValidationError]") -> list[str]:
+    first = list(islice(errors, MAX_PROBLEMS + 1))
+    problems = list(dict.fromkeys(map(_describe, first[:MAX_PROBLEMS])))
+    return [*problems, "and more problems"] if len(first) > MAX_PROBLEMS else problems
+
+
+def _describe(error: "ValidationError") -> str:
+    return _cut(_expected_and_actual(error), MAX_PROBLEM_LENGTH)
+
+
+def _expected_and_actual(error: "ValidationError") -> str:
+    from jsonschema.exceptions import best_match
+
+    error = best_match([error]) or error  # under anyOf, the branch that came closest
+    path, keyword, actual = _cut(error.json_path, 120), str(error.validator), error.instance
+    wanted: Json = error.validator_value
+    if keyword == "required" and isinstance(actual, dict) and isinstance(wanted, list):
+        missing = ", ".join(_shown(name) for name in wanted if name not in actual)
+        return f"{path}: expected the required {missing}, got only the fields {_shown(list(actual))}"
+    if keyword not in _EXPECTED:
+        return f"{path}: {error.message}"
+    got = _shown(actual)
+    if keyword.endswith(("Length", "Items", "Properties")) and isinstance(actual, str | list | dict):
+        got = f"{len(actual)}: {got}"
+    return f"{path}: expected {_EXPECTED[keyword].format(_shown(wanted, 160))}, got {got}"
+
+
+def _shown(value: Json, length: int = 80) -> str:
+    return _cut(json.dumps(value, ensure_ascii=False, default=repr, skipkeys=True), length)
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -1,0 +1,69 @@
+"""config.yaml, holding only what the user set, so that defaults and origins can be told apart."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BeforeValidator, Field
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.pipeline import Policy
+from openmontage.project.documents import Document
+from openmontage.project.models import model_settings, parse_model, read_model
+from openmontage.project.shapes import Free, Money, Shape
+from openmontage.project.yaml_tree import is_empty
+
+__all__ = ["BudgetMode", "Config", "model_settings", "parse_model", "read_config"]
+
+BudgetMode: TypeAlias = Literal["cap", "warn", "observe"]
+
+
+@dataclass(frozen=True)
+class Config:
+    llm: JsonObject = field(default_factory=dict)
+    reviewer: JsonObject = field(default_factory=dict)
+    budget_mode: BudgetMode = "cap"
+    budget_usd: Decimal | None = None
+    single_action_approval_usd: Decimal | None = None
+    policy: Policy | None = None
+    plugins: dict[str, JsonObject] = field(default_factory=dict)
+
+
+def read_config(document: Document) -> Config:
+    top = _ConfigShape.read(document.value, (), document)
+    budget = _BudgetShape.read(top.budget, ("budget",), document)
+    config = Config(
+        llm=read_model(top.llm, ("llm",), document),
+        reviewer=read_model(top.reviewer, ("reviewer",), document),
+        budget_mode=budget.mode,
+        budget_usd=budget.total_usd,
+        single_action_approval_usd=budget.single_action_approval_usd,
+        policy=_CheckpointShape.read(top.checkpoint, ("checkpoint",), document).policy,
+        plugins=top.plugins,
+    )
+    document.raise_problems()
+    return config
+
+
+def _without_empty_keys(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: item for key, item in value.items() if not is_empty(item)}
+    return {} if is_empty(value) else value
+
+
+class _ConfigShape(Shape):
+    llm: Json = None
+    reviewer: Json = None
+    budget: Json = None
+    checkpoint: Json = None
+    plugins: dict[str, Annotated[dict[str, Free], BeforeValidator(_without_empty_keys)]] = Field(default_factory=dict)
+
+
+class _BudgetShape(Shape):
+    mode: BudgetMode = "cap"
+    total_usd: Money | None = None
+    single_action_approval_usd: Money | None = None
+
+
+class _CheckpointShape(Shape):
+    policy: Policy | None = None

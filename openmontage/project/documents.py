@@ -1,0 +1,96 @@
+"""JSON and YAML files that people edit, with the line of every value."""
+
+import json
+from collections import Counter
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.errors import InvalidFiles, Problem
+from openmontage.core.schemas import Location, nests_too_deep
+from openmontage.project.text import invalid, read_text
+from openmontage.project.yaml_tree import TOO_DEEP, parse_yaml, to_json
+
+
+def read_document(path: Path) -> Json:
+    """The value in a `.json` file, or in any other as YAML. Raises `InvalidFiles`."""
+    document = Document(path, str(path))
+    document.raise_problems()
+    return to_json(document.value)
+
+
+class Document:
+    """A parsed file and the problems found in it so far. One that cannot be parsed raises `InvalidFiles`."""
+
+    def __init__(self, path: Path, label: str) -> None:
+        self.label = label
+        self.problems: list[Problem] = []
+        self._text = read_text(path, label)
+        self._is_json = path.suffix.lower() == ".json"
+        self.value: Json
+        if self._is_json:
+            self.value = self._parse_json()
+        else:
+            self.value, self.problems = parse_yaml(self._text, label)
+
+    def problem(self, at: Location, message: str) -> Problem:
+        """Placed at the line of `at`, or of as much of that location as the file has."""
+        node, line = self._outline[0], 1
+        for step in at:
+            if step not in getattr(node, "lines", ()):
+                break
+            line, node = node.lines[step], node[step]
+        return Problem(self.label, line, message)
+
+    def report(self, at: Location, message: str) -> None:
+        self.problems.append(self.problem(at, message))
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise InvalidFiles(in_file_order(self.problems))
+
+    @cached_property
+    def _outline(self) -> tuple[Json, list[Problem]]:
+        if not self._is_json:
+            return self.value, []
+        # The json module keeps no lines, but nearly all JSON is also YAML.
+        with suppress(InvalidFiles):
+            return parse_yaml(self._text.replace("\t", " "), self.label)
+        return None, []
+
+    def _parse_json(self) -> Json:
+        repeated: list[str] = []
+
+        def unique(pairs: list[tuple[str, Json]]) -> JsonObject:
+            entries = dict(pairs)
+            if len(entries) < len(pairs):
+                repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+            return entries
+
+        try:
+            value = json.loads(self._text, object_pairs_hook=unique)
+            if nests_too_deep(value):
+                raise invalid(self.label, None, TOO_DEEP)
+            json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+        except json.JSONDecodeError as error:
+            fix = "JSON needs straight double quotes, and allows no comments and no comma after the last item."
+            raise invalid(
+                self.label, error.lineno, f"not valid JSON at column {error.colno}: {error.msg}. {fix}"
+            ) from None
+        except RecursionError:
+            raise invalid(self.label, None, TOO_DEEP) from None
+        except UnicodeEncodeError:
+            raise invalid(self.label, None, "a \\u escape gives half of a character. Complete or remove it.") from None
+        except ValueError:
+            raise invalid(self.label, None, "a number is NaN, infinite or too long. Use an ordinary one.") from None
+        if repeated:
+            unplaced = [Problem(self.label, None, f'the key "{key:.80}" is repeated. Remove one.') for key in repeated]
+            self.problems += self._outline[1] or unplaced
+        return value
+
+
+def in_file_order(problems: list[Problem]) -> list[Problem]:
+    """Each once, by line, with the files in the order in which they first come up."""
+    files = {file: rank for rank, file in enumerate(dict.fromkeys(problem.file for problem in problems))}
+    return sorted(dict.fromkeys(problems), key=lambda problem: (files[problem.file], problem.line or 0))

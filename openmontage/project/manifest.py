@@ -1,0 +1,152 @@
+"""From a manifest's keys to a pipeline, as far as they are sound."""
+
+import json
+from functools import cache
+from types import GenericAlias
+
+from pydantic import TypeAdapter, ValidationError
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.lint import Finding
+from openmontage.core.pipeline import CheckUse, Input, InputType, Pipeline, Stage
+from openmontage.core.schemas import Location
+from openmontage.project.documents import Document
+from openmontage.project.manifest_shapes import (
+    PIPELINE_CONTEXT,
+    STAGE_CONTEXT,
+    CheckShape,
+    InputShape,
+    ManifestShape,
+    OrchestrationShape,
+    StageShape,
+)
+from openmontage.project.models import read_model
+from openmontage.project.shapes import Number, Shape, report_error
+from openmontage.project.yaml_tree import to_json
+
+MAX_STAGES = 10_000
+
+_INPUT_TYPES: dict[InputType, Json] = {"string": str, "path": str, "number": Number, "integer": int, "boolean": bool}
+_DIRECTOR_KEYS = ("skill", "tools_available", "required_tools", "optional_tools", "llm")
+
+
+def read_manifest(document: Document) -> tuple[Pipeline, list[Finding]]:
+    """Stages, checks and list items keep their positions, so that a later finding can be given its line."""
+    top = ManifestShape.read(document.value, (), document)
+    if len(top.stages) > MAX_STAGES:
+        document.report(
+            ("stages",), f"{len(top.stages):,} stages pass the limit of {MAX_STAGES:,}. Split the pipeline."
+        )
+        document.raise_problems()
+    orchestration = OrchestrationShape.read(top.orchestration, ("orchestration",), document)
+    budget = orchestration.budget_default_usd
+    shapes = [_stage_shape(value, ("stages", index), document) for index, value in enumerate(top.stages)]
+    pipeline = Pipeline(
+        name=top.name,
+        version=top.version,
+        stages=[_stage(shape, ("stages", index), document) for index, shape in enumerate(shapes)],
+        description=top.description,
+        category=_category(top.category),
+        stability=top.stability,
+        policy=top.default_checkpoint_policy,
+        required_skills=top.required_skills,
+        producer_skill=orchestration.skill,
+        budget_usd=None if budget is None else f"{budget:f}",
+        max_revisions=orchestration.max_revisions_per_stage,
+        max_send_backs=orchestration.max_send_backs,
+        max_minutes=orchestration.max_wall_time_minutes,
+        inputs={name: _input(value, ("inputs", name), document) for name, value in top.inputs.items()},
+        plugins=top.plugins,
+        context=_context(top, PIPELINE_CONTEXT),
+    )
+    not_run = "are not run. Make each a stage of its own if it should be."
+    return pipeline, [
+        Finding(("stages", index, "sub_stages"), f'the sub_stages of "{shape.name}" {not_run}', "warning")
+        for index, shape in enumerate(shapes)
+        if shape.sub_stages
+    ]
+
+
+def _stage_shape(value: Json, at: Location, document: Document) -> StageShape:
+    shape = StageShape.read(value, at, document)
+    if not shape.produces and isinstance(value, dict) and isinstance(meant := to_json(value.get("produces")), str):
+        # `produces: brief` has been reported. Without this, so would every stage that needs the brief.
+        return shape.model_copy(update={"produces": [meant]})
+    return shape
+
+
+def _stage(shape: StageShape, at: Location, document: Document) -> Stage:
+    for key in _DIRECTOR_KEYS if shape.agent else ():
+        if getattr(shape, key):
+            document.report((*at, key), f'stage "{shape.name}" is run by an agent, which takes no "{key}". Remove one.')
+    needed: set[str] = set()
+    for key in ("required_artifacts_in", "optional_artifacts_in"):
+        for position, artifact in enumerate(getattr(shape, key)):
+            if artifact in needed:
+                document.report((*at, key, position), f'stage "{shape.name}" takes "{artifact}" twice. Remove one.')
+            needed.add(artifact)
+    tools = shape.required_tools + shape.optional_tools if shape.tools_available is None else shape.tools_available
+    return Stage(
+        name=shape.name,
+        skill=shape.skill,
+        agent=shape.agent,
+        produces=shape.produces,
+        required_artifacts_in=shape.required_artifacts_in,
+        optional_artifacts_in=shape.optional_artifacts_in,
+        tools_available=list(dict.fromkeys(tools)),
+        required_tools=shape.required_tools,
+        optional_tools=shape.optional_tools,
+        checkpoint_required=shape.checkpoint_required,
+        human_approval_default=shape.human_approval_default,
+        creative=shape.creative,
+        review_focus=shape.review_focus,
+        success_criteria=shape.success_criteria,
+        checks=[_check(value, (*at, "checks", position), document) for position, value in enumerate(shape.checks)],
+        max_turns=shape.max_turns,
+        llm=None if shape.llm is None else read_model(shape.llm, (*at, "llm"), document) or None,
+        context=_context(shape, STAGE_CONTEXT),
+    )
+
+
+def _check(value: Json, at: Location, document: Document) -> CheckUse:
+    if isinstance(value, str):
+        return CheckUse(name=str(value))
+    shape = CheckShape.read(value, at, document)
+    return CheckUse(expr=shape.expr, message=shape.message)
+
+
+def _input(value: Json, at: Location, document: Document) -> Input:
+    shape = InputShape.read(value, at, document)
+
+    def typed(key: str, *, many: bool) -> Json:
+        written = getattr(shape, key)
+        try:
+            return None if written is None else _adapter(shape.type, many).validate_python(written)
+        except ValidationError as invalid:
+            for error in invalid.errors():
+                report_error(error, (*at, key), document)
+            return None
+
+    return Input(
+        **shape.model_dump(exclude={"default", "choices"}),
+        default=typed("default", many=shape.multiple),
+        choices=typed("choices", many=True),
+    )
+
+
+@cache
+def _adapter(input_type: InputType, many: bool) -> TypeAdapter[Json]:
+    item = _INPUT_TYPES[input_type]
+    annotation: Json = GenericAlias(list, item) if many else item
+    return TypeAdapter(annotation)
+
+
+def _category(value: Json) -> str | None:
+    if value is None:
+        return None
+    parts = value if isinstance(value, list) else [value]
+    return ", ".join(part if isinstance(part, str) else json.dumps(to_json(part), ensure_ascii=False) for part in parts)
+
+
+def _context(shape: Shape, keys: set[str]) -> JsonObject:
+    return {key: getattr(shape, key) for key in sorted(keys & shape.model_fields_set)}

@@ -1,0 +1,117 @@
+"""The choice of a model, as config.yaml, a stage and `--model` write it."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.errors import Refused, did_you_mean
+from openmontage.core.model import ModelSettings, Price, Provider
+from openmontage.core.schemas import Location
+from openmontage.project.documents import Document
+from openmontage.project.shapes import Count, Money, Number, Shape, Text
+from openmontage.project.yaml_tree import is_empty
+
+_PROVIDERS = get_args(Provider)
+_NO_EXTERNAL = f'"external" is not supported by this version. Use one of: {", ".join(_PROVIDERS)}.'
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_RANDOM_RUN = re.compile(r"(?=[A-Za-z0-9]*[0-9])[A-Za-z0-9]{20}|[A-Za-z]{30}")
+
+
+def parse_model(text: str) -> JsonObject:
+    """PROVIDER:NAME as a layer for `model_settings`."""
+    provider, _, name = (part.strip() for part in text.partition(":"))
+    if provider == "external":
+        raise Refused(f"The provider {_NO_EXTERNAL}")
+    if provider not in _PROVIDERS:
+        subject = "That" if _RANDOM_RUN.search(provider) else f'"{provider:.80}"'
+        raise Refused(
+            f"{subject} is not a provider.{did_you_mean(provider, _PROVIDERS)} "
+            f"Write a model as PROVIDER:NAME, where PROVIDER is one of: {', '.join(_PROVIDERS)}."
+        )
+    if not name and provider != "embedded":
+        raise Refused(f'The provider "{provider}" needs a model. Write it as {provider}:NAME.')
+    return {"provider": provider, "model": name} if name else {"provider": provider}
+
+
+def model_settings(*layers: JsonObject) -> ModelSettings:
+    """Later layers over earlier ones. A key never follows to another provider, nor a price to another model."""
+    merged: JsonObject = {}
+    for layer in layers:
+        provider = merged.get("provider", "embedded" if "model" in merged else None)
+        if provider and layer.get("provider", provider) != provider:
+            merged = {}
+        elif "model" in merged and layer.get("model", merged["model"]) != merged["model"]:
+            merged.pop("price", None)
+        merged |= layer
+    provider = merged.get("provider", "embedded")
+    if provider != "embedded" and "model" not in merged:
+        raise Refused(
+            f'The provider "{provider}" needs a model. Set "model" beside it, or pass --model {provider}:NAME.'
+        )
+    if provider == "embedded" and (unused := sorted(merged.keys() & {"base_url", "api_key_env"})):
+        raise Refused(
+            f'The embedded model has no use for {" or ".join(unused)}. Set "provider" too, such as openai-compatible.'
+        )
+    if "price" in merged:
+        merged["price"] = Price(**{key: Decimal(amount) for key, amount in merged["price"].items()})
+    return ModelSettings(**merged)
+
+
+def read_model(value: Json, at: Location, document: Document) -> JsonObject:
+    """Only the keys that are set, as JSON."""
+    if isinstance(value, str) and not is_empty(value):
+        try:
+            return parse_model(value)
+        except Refused as refusal:
+            document.report(at, refusal.message)
+            return {}
+    keys = _ModelShape.read(value, at, document).model_dump(exclude_unset=True)
+    if "price" in keys:
+        price = _PriceShape.read(value["price"], (*at, "price"), document).model_dump(exclude_unset=True)
+        keys["price"] = {key: f"{amount:f}" for key, amount in price.items()}
+    return keys
+
+
+def _built_provider(value: Json) -> Json:
+    if value == "external":
+        raise ValueError(_NO_EXTERNAL)
+    return value
+
+
+def _variable_name(value: str) -> str:
+    if not _VARIABLE.fullmatch(value) or _RANDOM_RUN.search(value):
+        raise ValueError("must name a variable, such as STUDIO_KEY, and this may be a key. Put the key itself in .env.")
+    return value
+
+
+def _address(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must be an http or https address, such as http://127.0.0.1:8000/v1.")
+    if parts.username or parts.password:
+        raise ValueError("must not hold a user or password. Put the key in .env, and name it in api_key_env.")
+    return value
+
+
+class _PriceShape(Shape):
+    required_keys = ("input", "output")
+
+    input: Money | None = None
+    output: Money | None = None
+    cache_read: Money | None = None
+    cache_write: Money | None = None
+
+
+class _ModelShape(Shape):
+    provider: Annotated[Provider, BeforeValidator(_built_provider)] | None = None
+    model: Text | None = None
+    base_url: Annotated[str, AfterValidator(_address)] | None = None
+    api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
+    max_tokens: Annotated[Count, Field(ge=1)] | None = None
+    price: Json = None
+    timeout_seconds: Annotated[Number, Field(gt=0)] | None = None
+    compact: bool | None = None

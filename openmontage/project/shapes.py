@@ -1,0 +1,123 @@
+"""Reading one map of a file with pydantic, so that a mistake in one key hides none in the others."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from openmontage.core.content import Json
+from openmontage.core.errors import did_you_mean
+from openmontage.core.schemas import Location
+from openmontage.project.documents import Document
+from openmontage.project.yaml_tree import is_empty, to_json
+
+_EXPECTED = {
+    "string_type": "text",
+    "string_too_short": "some text",
+    "list_type": "a list, such as [a, b]",
+    "too_short": "a list of at least one item",
+    "dict_type": "a map of keys and values",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "float_type": "a number",
+    "float_parsing": "a number, such as 1.5",
+    "decimal_type": "an amount of USD",
+    "decimal_parsing": "an amount of USD with no symbol, such as 1.50",
+    "finite_number": "a finite number",
+    "literal_error": "{expected}",
+    "greater_than": "more than {gt}",
+    "greater_than_equal": "at least {ge}",
+    "less_than_equal": "at most {le}",
+}
+
+
+def _rejoined(value: Json) -> Json:
+    """YAML reads `- Tone: wry` as a map, where its writer meant a sentence."""
+    if isinstance(value, dict) and len(value) == 1:
+        [(start, rest)] = value.items()
+        if rest is None or isinstance(rest, str):
+            return f"{start}: {rest or ''}".rstrip()
+    return value
+
+
+Text = Annotated[str, Field(min_length=1)]
+Prose = Annotated[str, BeforeValidator(_rejoined)]
+Free = Annotated[Json, AfterValidator(to_json)]
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0, le=10**9)]
+Money = Annotated[Decimal, Field(ge=0, le=10**9, decimal_places=18, allow_inf_nan=False)]
+
+
+class Shape(BaseModel):
+    """The keys of one map. Every field has a default, which also stands in for a value that was reported."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    required_keys: ClassVar[tuple[str, ...]] = ()
+    refused_keys: ClassVar[Mapping[str, str]] = {}  # keys that are known but not taken, each with the reason
+
+    @classmethod
+    def read(cls, value: Json, at: Location, document: Document) -> Self:
+        """Report every problem to `document`, and keep the keys that are sound. An empty key is an absent one."""
+        fields = cls.model_fields
+        if not (is_empty(value) or isinstance(value, dict)):
+            document.report(at, f"{_named(at)} must be a map with keys such as {', '.join(list(fields)[:3])}.")
+            return cls()
+        given = {}
+        for key, item in value.items() if isinstance(value, dict) else ():
+            if key not in fields:
+                document.report((*at, key), cls._unknown(key, at))
+            elif not is_empty(item):
+                given[key] = item
+        for key in cls.required_keys:
+            if key not in given:
+                document.report((*at, key), f'{_named(at)} needs the key "{key}". Add it, with a value.')
+        try:
+            return cls.model_validate(given)
+        except ValidationError as invalid:
+            for error in invalid.errors():
+                report_error(error, at, document)
+                given.pop(str(error["loc"][0]), None)
+            return cls.model_validate(given)
+
+    @classmethod
+    def _unknown(cls, key: str, at: Location) -> str:
+        if key in cls.refused_keys:
+            return f'"{key}" {cls.refused_keys[key]}'
+        if key.lower().replace("-", "_") in ("api_key", "apikey"):
+            return (
+                f'"{key}" does not belong in a file that may be shared. '
+                "Put the key in .env, and name its variable in the llm's api_key_env."
+            )
+        fix = did_you_mean(key, cls.model_fields) or f" Remove it, or use one of: {', '.join(cls.model_fields)}."
+        return f'unknown key "{key:.80}" in {_named(at)}.{fix}'
+
+
+def not_supported(*keys: str, fix: str = "Remove it.") -> dict[str, str]:
+    return dict.fromkeys(keys, f"is not supported by this version. {fix}")
+
+
+def report_error(error: ErrorDetails, at: Location, document: Document) -> None:
+    place, context = (*at, *error["loc"]), error.get("ctx", {})
+    if error["type"] == "value_error":  # worded by us, and without the value where that may be a secret
+        document.report(place, f"{_named(place)} {context['error']}")
+    elif error["type"] in _EXPECTED:
+        expected = _EXPECTED[error["type"]].format(**context)
+        fix = " If it is text, put it in quotes." if expected == "text" and error["input"] is not None else ""
+        document.report(place, f"{_named(place)} must be {expected}, not {_shown(error['input'])}.{fix}")
+    else:
+        document.report(place, f"{_named(place)}: {error['msg']}.")
+
+
+def _named(at: Location) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in at).lstrip(".") or "the file"
+
+
+def _shown(value: Json) -> str:
+    if isinstance(value, dict | list):
+        return ("a map" if isinstance(value, dict) else "a list") if value else "empty"
+    return "empty" if value in (None, "") else f'"{value!s:.60}"'
