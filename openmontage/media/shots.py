@@ -1,0 +1,183 @@
+"""Splits a clip into shots, and says how much happens in each and when."""
+
+import asyncio
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from numpy.typing import NDArray
+
+from openmontage.media.ffmpeg import Ffmpeg, MediaError, file_url, media_input
+from openmontage.media.probe import MediaInfo
+from openmontage.media.reading import clock_filter, seek_options
+from openmontage.media.stills import open_still
+
+Floats = NDArray[np.float32]
+
+_WIDTH, _HEIGHT, _CELL = 128, 72, 8
+_FRAME_BYTES = _WIDTH * _HEIGHT * 3
+_LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
+_STEP = 0.25  # seconds for each value of `Span.activity`
+# Levels are out of 255.
+_BLACK = 14
+_NOISE = 10
+_LEAST_CUT = 10
+_CUT_OVER_MOTION = 1.8
+_FLASH_FRAMES = 3
+
+
+@dataclass(frozen=True)
+class Span:
+    """One shot, on the clock of `Cut.in_seconds`. Brightness, motion and sharpness run from 0 to 1."""
+
+    start: float
+    end: float
+    brightness: float = 0.0
+    motion: float = 0.0
+    sharpness: float = 0.0
+    liveliest: float = 0.0
+    activity: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "activity", tuple(self.activity))  # JSON brings it back as a list
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    def best_in(self, seconds: float) -> float:
+        """The in point of the `seconds` in which most happens. Count any dissolve handle in `seconds`."""
+        latest = self.end - seconds
+        if latest <= self.start:
+            return self.start
+        wanted = self.start + _busiest(self.activity, seconds) if self.activity else self.liveliest - seconds / 2
+        return max(self.start, min(wanted, latest))
+
+
+def _busiest(activity: tuple[float, ...], seconds: float) -> float:
+    steps = min(max(math.ceil(seconds / _STEP), 1), len(activity))
+    # The root prefers action all through a hold to one burst beside an empty stretch.
+    scores = np.convolve(np.sqrt(activity), np.ones(steps), "valid")
+    best = np.flatnonzero(scores >= scores.max() - 1e-6)
+    return float(best[len(best) // 2]) * _STEP
+
+
+async def find_shots(ffmpeg: Ffmpeg, path: Path, info: MediaInfo) -> list[Span]:
+    """The shots in order, less black stretches. A still is one span of no length, and music has none."""
+    if info.kind == "audio":
+        return []
+    if info.kind == "still":
+        return [await asyncio.to_thread(_still_span, path)]
+    samples = _Samples()
+    with TemporaryDirectory(prefix="openmontage-") as scratch:
+        stamps = Path(scratch, "times.txt")
+        await ffmpeg.stream(
+            *media_input(path, *seek_options(info, 0), "-skip_loop_filter", "all"),
+            *("-map", f"0:{info.stream}", "-vf", f"{clock_filter(info, 0)},scale={_WIDTH}:{_HEIGHT}:flags=area"),
+            *("-fps_mode", "passthrough", "-enc_time_base", "1/1000000"),
+            *("-stats_enc_pre", file_url(stamps), "-stats_enc_pre_fmt", "{pts}"),
+            *("-pix_fmt", "rgb24", "-f", "rawvideo", "pipe:1"),
+            doing=f"read {path}",
+            block_bytes=64 * _FRAME_BYTES,
+            consume=samples.add,
+        )
+        times = [min(max(int(stamp) / 1e6, 0.0), info.duration) for stamp in stamps.read_text().split()]
+    if not times:
+        raise MediaError(f"{path} is damaged: none of its pictures can be decoded. Export it again, or leave it out.")
+    return await asyncio.to_thread(_split, samples, np.array([*times, info.duration]))
+
+
+def _still_span(path: Path) -> Span:
+    samples = _Samples()
+    samples.add(open_still(path).resize((_WIDTH, _HEIGHT)).tobytes())
+    return Span(0.0, 0.0, brightness=_mean(samples.brightness), sharpness=_mean(samples.sharpness))
+
+
+class _Samples:
+    """A few numbers and a thumbnail for each frame, so that a long film fits in memory."""
+
+    def __init__(self) -> None:
+        self.brightness: list[float] = []
+        self.highlight: list[float] = []
+        self.sharpness: list[float] = []
+        self.change: list[float] = []
+        self.thumbnails: list[NDArray[np.uint8]] = []
+        self._previous: Floats | None = None
+
+    def add(self, block: bytes) -> None:
+        frames = np.frombuffer(block, np.uint8).reshape(-1, _HEIGHT, _WIDTH, 3).astype(np.float32)
+        luma = frames @ _LUMA
+        before = np.concatenate([frames[:1] if self._previous is None else self._previous, frames[:-1]])
+        self._previous = frames[-1:]
+        edges = np.abs(np.diff(luma, 2, axis=1)).mean((1, 2)) + np.abs(np.diff(luma, 2, axis=2)).mean((1, 2))
+        cells = frames.reshape(-1, _HEIGHT // _CELL, _CELL, _WIDTH // _CELL, _CELL, 3).mean(2).mean(3)
+        self.brightness += (luma.mean((1, 2)) / 255).tolist()
+        self.highlight += np.percentile(frames.max(3), 99.8, axis=(1, 2)).tolist()
+        self.sharpness += (edges / (edges + 12)).tolist()
+        self.change += np.abs(frames - before).mean((1, 2, 3)).tolist()
+        self.thumbnails += list(cells.round().astype(np.uint8))
+
+
+def _split(samples: _Samples, times: NDArray[np.float64]) -> list[Span]:
+    lit = np.array(samples.highlight) > _BLACK
+    edges = {0, len(lit), *(np.flatnonzero(lit[1:] != lit[:-1]) + 1).tolist(), *_cuts(samples)}
+    return [
+        _span(samples, times, first, stop)
+        for first, stop in pairwise(sorted(edges))
+        if lit[first] and times[stop] > times[first]
+    ]
+
+
+def _cuts(samples: _Samples) -> list[int]:
+    """The frames that differ from the last far more than their neighbours do, and for good."""
+    change = np.array(samples.change)
+    cuts = []
+    for frame in np.flatnonzero(change > _LEAST_CUT).tolist():
+        around = np.sort(np.concatenate([change[max(frame - 6, 1) : frame], change[frame + 1 : frame + 7]]))
+        # Not the median, which repeated frames pull to nothing; nor the largest, which may be the next cut.
+        usual = around[-3] if len(around) >= 3 else 0.0
+        if change[frame] > _CUT_OVER_MOTION * usual + _LEAST_CUT / 2 and not _is_flash(samples, frame):
+            cuts.append(frame)
+    return cuts
+
+
+def _is_flash(samples: _Samples, frame: int) -> bool:
+    before = np.array(samples.thumbnails[max(frame - _FLASH_FRAMES, 0) : frame], dtype=np.float32)
+    after = np.array(samples.thumbnails[frame : frame + _FLASH_FRAMES], dtype=np.float32)
+    distances = np.abs(before[:, None] - after[None]).mean((2, 3, 4))
+    return bool(distances.min() < 0.4 * distances[-1, 0])
+
+
+def _span(samples: _Samples, times: NDArray[np.float64], first: int, stop: int) -> Span:
+    start, end = float(times[first]), float(times[stop])
+    marks = np.append(np.arange(start, end, _STEP), end)
+    picks = (np.searchsorted(times[first:stop], marks, side="right") - 1).clip(0) + first
+    pictures = np.array([samples.thumbnails[pick] for pick in picks], dtype=np.float32)
+    moving = _difference(pictures[1:], pictures[:-1])
+    # Someone standing still in a room differs from the room as it mostly is.
+    present = _difference(pictures[:-1], np.median(pictures, axis=0))
+    activity = tuple(round(value, 3) for value in (0.8 * moving + 0.2 * present).tolist())
+    return Span(
+        start,
+        end,
+        brightness=_mean(samples.brightness[first:stop]),
+        motion=_mean(moving.tolist()),
+        sharpness=_mean(samples.sharpness[first:stop]),
+        liveliest=round(min(start + _busiest(activity, 1.0) + 0.5, end - min(0.5, (end - start) / 2)), 3),
+        activity=activity,
+    )
+
+
+def _difference(pictures: Floats, others: Floats) -> Floats:
+    """From 0 to 1 for each picture. A shift of the whole picture's level is the camera's exposure, not action."""
+    delta = pictures - others
+    delta -= np.median(delta, axis=(1, 2), keepdims=True)
+    shares: Floats = ((np.abs(delta).max(3) - 2) / (3 * _NOISE)).clip(0, 1).mean((1, 2))
+    return shares
+
+
+def _mean(values: list[float]) -> float:
+    return round(sum(values) / len(values), 4)
