@@ -21,6 +21,10 @@ MAX_PROBLEMS = 10
 MAX_PROBLEM_LENGTH = 400
 
 _TOO_DEEP = f"$: expected at most {MAX_DEPTH} levels of nesting, got more"
+_DRAFTS = (
+    *(f"https://json-schema.org/draft/{date}/schema" for date in ("2020-12", "2019-09")),
+    *(f"http://json-schema.org/draft-0{number}/schema" for number in (7, 6, 4)),
+)
 _REFERENCES = ("$ref", "$dynamicRef")
 _EXPECTED = {
     "type": "type {}",
@@ -39,7 +43,6 @@ _EXPECTED = {
     "maxProperties": "at most {} fields",
     "pattern": "text that matches {}",
     "uniqueItems": "no item twice",
-    "anyOf": "a match for one of {}",
     "oneOf": "a match for exactly one of {}",
     "not": "no match for {}",
 }
@@ -75,12 +78,16 @@ def located_schema_problems(schema: Json) -> list[tuple[Location, str]]:
         return [((), f'$: expected an object such as {{"type": "object"}}, got {_shown(schema)}')]
     if nests_too_deep(schema):
         return [((), _TOO_DEEP)]
+    if "$schema" in schema and str(schema["$schema"]).removesuffix("#") not in _DRAFTS:
+        return [(("$schema",), f"$schema is not a supported draft. Remove it, or use one of: {', '.join(_DRAFTS)}")]
     errors = islice(_checker(schema).iter_errors(schema), MAX_PROBLEMS)
     problems = list(dict.fromkeys((tuple(error.absolute_path), _describe(error)) for error in errors))
     try:
         return problems or _reference_problems(schema)[:MAX_PROBLEMS]
     except ValueError as error:
         return [((), f"an $id is not a valid address ({error}). Mend or remove it.")]
+    except (AttributeError, TypeError):  # referencing trips on old "dependencies" that mix schemas with lists
+        return [((), 'its references cannot be followed. Use draft 2020-12, which replaces "dependencies".')]
 
 
 def embed(schema: JsonObject, pointer: str) -> JsonObject:
@@ -111,8 +118,7 @@ def nests_too_deep(value: Json) -> bool:
 def _dialect(schema: JsonObject) -> "type[Validator]":
     from jsonschema.validators import Draft202012Validator, validator_for
 
-    named = isinstance(schema.get("$schema"), str)
-    return validator_for(schema if named else {}, default=Draft202012Validator)
+    return validator_for(schema, default=Draft202012Validator)
 
 
 def _checker(schema: JsonObject) -> "Validator":
@@ -205,6 +211,8 @@ def _expected_and_actual(error: "ValidationError") -> str:
     from jsonschema.exceptions import best_match
 
     error = best_match([error]) or error  # under anyOf, the branch that came closest
+    if error.context:
+        return "; or ".join(dict.fromkeys(map(_expected_and_actual, error.context[:4])))
     path, keyword, actual = _cut(error.json_path, 120), str(error.validator), error.instance
     wanted: Json = error.validator_value
     if keyword == "required" and isinstance(actual, dict) and isinstance(wanted, list):

@@ -20,7 +20,7 @@ from openmontage.project.text import label_of, read_text
 
 META_SKILLS = ("meta/reviewer", "meta/checkpoint-protocol")
 
-_SKILL_STEP = re.compile(r"(?!\.\.?$)[^\\:\x00-\x1f]{1,200}")
+_SKILL_STEP = re.compile(rb"(?!\.\.?$)[^\\:\x00-\x1f]{1,200}")  # file systems limit a name in bytes
 _MAX_SUGGESTIONS = 10  # each searches every file's name
 
 
@@ -74,7 +74,7 @@ class _NamedFiles:
         for name, at in _first_uses(uses).items():
             if path := self._skill_path(name, at):
                 with self._collecting():
-                    texts[name] = read_text(path, label_of(path, self._root))
+                    texts[name] = _tidied(read_text(path, label_of(path, self._root)))
         return texts
 
     def agents(self) -> dict[str, JsonObject]:
@@ -110,8 +110,10 @@ class _NamedFiles:
         return dict(document.value)
 
     def _skill_path(self, name: str, at: Location) -> Path | None:
-        if len(name) > 500 or not all(map(_SKILL_STEP.fullmatch, name.split("/"))):
-            message = f'the skill "{name:.80}" must be a path inside skills/, with "/" between folders and no "..".'
+        if len(name.encode()) > 500 or not all(map(_SKILL_STEP.fullmatch, name.encode().split(b"/"))):
+            message = (
+                f'the skill "{name:.80}" must be a short path inside skills/, with "/" between folders and no "..".'
+            )
             self.findings.append(Finding(at, message))
             return None
         for folder in self._skill_folders:
@@ -166,6 +168,11 @@ class _NamedFiles:
             yield
         except InvalidFiles as invalid:
             self.problems += invalid.problems
+
+
+def _tidied(text: str) -> str:
+    """Editors add and remove trailing space, which should not make a skill another one."""
+    return "\n".join(line.rstrip() for line in text.rstrip().split("\n")) + "\n"
 
 
 def _first_uses(uses: list[tuple[str | None, Location]]) -> dict[str, Location]:

@@ -20,9 +20,8 @@ def read_text(path: Path, label: str) -> str:
             label, None, f"the file is larger than the limit of {MAX_FILE_BYTES // 2**20} MB. Make it smaller."
         )
     if b"\0" in data:
-        raise invalid(
-            label, 1, "the file's encoding is not UTF-8: it has zero bytes, as UTF-16 does. Save it as UTF-8."
-        )
+        line = data.count(b"\n", 0, data.index(b"\0")) + 1
+        raise invalid(label, line, "the file has a zero byte, so its encoding is not UTF-8 text. Save it as UTF-8.")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

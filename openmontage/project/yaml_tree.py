@@ -27,6 +27,11 @@ _WORDS = {
 }
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FRACTION = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_SYNTAX_CAUSES = {
+    r"[ -]*\t": "the line is indented with a tab, which YAML forbids. Use spaces.",
+    r"([ -]*|[^:]*:)\xa0": "the line has a no-break space where YAML needs an ordinary one. Type the space again.",
+    r"```": "the line is a Markdown fence, not YAML. Remove it, and its partner.",
+}
 
 
 class Bare(str):
@@ -187,11 +192,13 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, label: str) -> Probl
     """Never quotes the line, which may hold a secret."""
     lines = text.split("\n")
     marks = [min(mark.line, len(lines) - 1) for mark in (error.problem_mark, error.context_mark) if mark] or [0]
-    for index in marks:
-        if re.match(r"[ -]*\t", lines[index]):
-            return Problem(label, index + 1, "the line is indented with a tab, which YAML forbids. Use spaces.")
-        if re.match(r"[ -]*\xa0", lines[index]):
-            return Problem(label, index + 1, "the line is indented with no-break spaces. Use ordinary spaces.")
+    if "nesting depth" in str(error.problem):  # libyaml scans ahead, and can meet its own limit before ours
+        return Problem(label, marks[0] + 1, TOO_DEEP)
+    # A key with no true space after its colon reads as text, and the parser fails only on the line after.
+    for index in [*marks, max(marks[0] - 1, 0)]:
+        for pattern, cause in _SYNTAX_CAUSES.items():
+            if re.match(pattern, lines[index]):
+                return Problem(label, index + 1, cause)
     context = f" {error.context} from line {marks[-1] + 1}" if error.context else ""
     fix = 'Check the indentation, brackets and quotes, and put text that holds ": " or starts with a symbol in quotes.'
     return Problem(label, marks[0] + 1, f"not valid YAML: {error.problem}{context}. {fix}")
