@@ -1,0 +1,93 @@
+"""Makes the film: encodes what the cache lacks, then joins the pieces without encoding them again."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from openmontage.core.progress import Progress
+from openmontage.host.files import replacing
+from openmontage.media.cache import forget_unused
+from openmontage.media.ffmpeg import Ffmpeg, MediaError, file_url, media_input
+from openmontage.media.picture import scale_filter
+from openmontage.media.probe import probe
+from openmontage.media.reading import frames_filter, seek_options
+from openmontage.media.segments import Segment, encode_segment, plan_segments
+from openmontage.media.soundtrack import encode_soundtrack
+from openmontage.media.timeline import Timeline
+
+_REORDER_FRAMES = 2  # how far x264's B-frames put decoding ahead of showing
+
+
+async def render(ffmpeg: Ffmpeg, timeline: Timeline, output: Path, progress: Progress) -> None:
+    """`output` appears whole or not at all."""
+    if problems := timeline.problems() or _missing_sources(timeline):
+        raise MediaError("\n".join(problems))
+
+    def show(start: int, frames: int) -> None:
+        progress.bar("Rendering", start + frames, timeline.frames)
+
+    try:
+        segments = await asyncio.to_thread(plan_segments, timeline)
+        show(0, 0)
+        # The sound is quick, so music that cannot be used is found before the long part.
+        sound = await encode_soundtrack(ffmpeg, timeline)
+        encoded = []
+        for segment in segments:
+            encoded.append((segment, await encode_segment(ffmpeg, segment, partial(show, segment.start))))
+            show(segment.start, segment.frames)
+        with replacing(output) as scratch:
+            await _join(ffmpeg, timeline, encoded, sound, scratch)
+    except OSError as error:
+        raise MediaError(
+            f"The film cannot be written: {error}. Check that the folder is writable and that the disk has room."
+        ) from error
+    await asyncio.to_thread(forget_unused)
+
+
+def _missing_sources(timeline: Timeline) -> list[str]:
+    sources = [cut.source for cut in timeline.cuts] + ([timeline.music.source] if timeline.music else [])
+    return [f"{path} is no longer there. Put it back." for path in dict.fromkeys(sources) if not path.is_file()]
+
+
+async def _join(
+    ffmpeg: Ffmpeg, timeline: Timeline, encoded: list[tuple[Segment, Path]], sound: Path, output: Path
+) -> None:
+    script = ""
+    for segment, path in encoded:
+        quoted = file_url(path).replace("'", r"'\''")
+        script += f"file '{quoted}'\nduration {segment.frames / timeline.fps:.6f}\n"
+    # Durations in microseconds drift, and a segment too short for B-frames has no decoding lead. So every
+    # timestamp is put back on the frame grid.
+    tick = f"(1/TB/{timeline.fps})"
+    grid = f"setts=pts=round(PTS/{tick})*{tick}:dts=(N-{_REORDER_FRAMES})*{tick}:duration={tick}"
+    with TemporaryDirectory(prefix="openmontage-") as scratch:
+        listing = Path(scratch, "segments.txt")
+        listing.write_text(script, encoding="utf-8", errors="surrogateescape")
+        await ffmpeg.run(
+            *("-copyts", "-f", "concat", "-safe", "0", "-auto_convert", "0", "-i", file_url(listing)),
+            *media_input(sound),
+            *("-map", "0:v", "-map", "1:a", "-c", "copy", "-bsf:v", grid, "-map_metadata", "-1"),
+            *("-movflags", "+faststart", "-f", "mp4", file_url(output)),
+            doing="join the film",
+        )
+
+
+async def grab_frame(ffmpeg: Ffmpeg, video: Path, seconds: float, output_jpg: Path) -> None:
+    """The picture that a clip or a film shows at `seconds`, or its last if it is shorter."""
+    info = await asyncio.to_thread(probe, video)
+    if info.kind != "clip":
+        raise MediaError(f"{video} is not a clip, so no frame can be taken from it.")
+    seconds = max(min(seconds, info.duration - 1 / info.fps), 0.0)
+    size = (info.width + info.width % 2, info.height + info.height % 2)
+    # JPEG has no tags for its colours: every viewer reads it as full-range BT.601.
+    filters = (
+        f"{frames_filter(info, seconds, 1, max(round(info.fps), 1))},{scale_filter(info, size)},"
+        f"scale={info.width}:{info.height}:out_color_matrix=bt601:out_range=pc,setsar=1"
+    )
+    with replacing(output_jpg) as scratch:
+        await ffmpeg.run(
+            *media_input(video, *seek_options(info, seconds)),
+            *("-map", f"0:{info.stream}", "-vf", filters, "-q:v", "3", "-f", "mjpeg", file_url(scratch)),
+            doing=f"take a frame from {video}",
+        )

@@ -1,0 +1,150 @@
+"""A film as segments that are encoded apart: one for each cut, with the dissolve into it, and one for a card."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
+
+from openmontage.media import picture
+from openmontage.media.cache import cached
+from openmontage.media.ffmpeg import Ffmpeg, MediaError, file_url, media_input
+from openmontage.media.reading import seek_options
+from openmontage.media.stills import open_still
+from openmontage.media.tag import draw_tag
+from openmontage.media.timeline import Ramp, Timeline
+
+TICKS_PER_FRAME = 512
+# `stitchable` keeps x264 from fitting its headers to the content, so that any segment can follow any other.
+_ENCODER = ("-c:v", "libx264", "-preset", "medium", "-crf", "23", "-x264-params", "stitchable=1")
+
+
+@dataclass(frozen=True)
+class _Input:
+    """`identity` stands for the content in the cache key. `content` is a clip, or draws a picture when needed."""
+
+    identity: str
+    content: Path | Callable[[], Image.Image]
+    options: tuple[str, ...] = ()
+
+    def open(self, scratch: Path) -> list[str]:
+        if isinstance(self.content, Path):
+            return media_input(self.content, *self.options)
+        self.content().save(scratch, "PNG", compress_level=1, icc_profile=None)
+        return ["-f", "png_pipe", "-i", file_url(scratch)]
+
+
+@dataclass
+class Segment:
+    """Its graph counts frames from the segment's own start, so moving it in the film does not change its key."""
+
+    name: str
+    start: int
+    frames: int
+    fps: int
+    inputs: list[_Input] = field(default_factory=list)
+    graph: str = ""
+
+    def meets(self, ramp: Ramp) -> bool:
+        return ramp.start < self.start + self.frames and self.start < ramp.end
+
+    def fades(self, ramps: list[Ramp]) -> str:
+        return "".join(f",{picture.fade_filter(ramp, self.start, self.fps)}" for ramp in ramps if self.meets(ramp))
+
+
+def plan_segments(timeline: Timeline) -> list[Segment]:
+    segments = [_cut_segment(timeline, index, start) for index, start in enumerate(timeline.starts[:-1])]
+    if timeline.card_frames:
+        segments.append(_card_segment(timeline))
+    if timeline.end_tag:
+        _lay_tag(timeline, draw_tag(timeline.end_tag, timeline.width, timeline.height), segments)
+    for segment in segments:
+        segment.graph += f"{segment.fades(timeline.film_fades())},format=yuv420p,{picture.FILM_TAGS}"
+    return segments
+
+
+def _cut_segment(timeline: Timeline, index: int, start: int) -> Segment:
+    cut = timeline.cuts[index]
+    segment = Segment(f"cut {index + 1} ({cut.source})", start, cut.frames, timeline.fps)
+    segment.graph = _source(timeline, index, 0, cut.frames, segment)
+    if frames := cut.dissolve_frames:
+        before = timeline.cuts[index - 1]
+        segment.name += f" and the dissolve from {before.source}"
+        outgoing = _source(timeline, index - 1, before.frames, frames, segment)
+        # Laid on top and faded away: `xfade` would convert every frame of the cut to 4:4:4 and back.
+        segment.graph += (
+            f"[incoming];{outgoing},format=yuva420p,fade=out:0:{frames}:alpha=1[outgoing];"
+            "[incoming][outgoing]overlay=eof_action=pass"
+        )
+    if timeline.look:
+        segment.graph += f",{picture.grade_filter(timeline.look)}"
+    segment.graph += segment.fades(timeline.dips())
+    return segment
+
+
+def _source(timeline: Timeline, index: int, first: int, frames: int, segment: Segment) -> str:
+    """Adds a cut's source to the segment's inputs, and returns the chain that gives `frames` from its frame `first`."""
+    cut, number = timeline.cuts[index], len(segment.inputs)
+    if cut.info.kind == "still":
+        segment.inputs.append(_Input(cut.source_hash, partial(open_still, cut.source)))
+        return f"[{number}:v]{picture.still_chain(timeline, index, first, frames, f's{number}')}"
+    seconds = cut.in_seconds + first / timeline.fps
+    segment.inputs.append(_Input(cut.source_hash, cut.source, tuple(seek_options(cut.info, seconds))))
+    return f"[{number}:{cut.info.stream}]{picture.clip_chain(timeline, cut, seconds, frames, f's{number}')}"
+
+
+def _card_segment(timeline: Timeline) -> Segment:
+    segment = Segment("the end tag", timeline.starts[-1], timeline.card_frames, timeline.fps)
+    segment.graph = (
+        f"color=black:{timeline.width}x{timeline.height}:r={timeline.fps},format=yuv420p,"
+        f"trim=end_frame={segment.frames},{picture.FILM_TAGS}"
+    )
+    return segment
+
+
+def _lay_tag(timeline: Timeline, image: Image.Image, segments: list[Segment]) -> None:
+    entrance, identity = timeline.tag_entrance(), hashlib.sha256(image.tobytes()).hexdigest()
+    for segment in segments:
+        early = entrance.start - segment.start
+        if early >= segment.frames:
+            continue
+        fade = f",{picture.fade_filter(entrance, segment.start, segment.fps, alpha=True)}" * segment.meets(entrance)
+        segment.graph += (
+            f"[untagged];[{len(segment.inputs)}:v]scale={picture.TO_FILM_COLOUR},format=yuva420p,{picture.FILM_TAGS},"
+            f"{picture.hold_filter(segment.frames, segment.fps)}{fade}[tag];"
+            f"[untagged][tag]overlay=shortest=1:enable='gte(n,{max(early, 0)})'"
+        )
+        segment.inputs.append(_Input(identity, image.copy))
+
+
+async def encode_segment(ffmpeg: Ffmpeg, segment: Segment, on_frame: Callable[[int], None]) -> Path:
+    """The segment's file in the cache, encoded now if it is not there."""
+    arguments = (
+        *("-filter_complex", f"{segment.graph}[film]", "-map", "[film]", "-map_metadata", "-1", "-map_chapters", "-1"),
+        *("-r", str(segment.fps), *_ENCODER, "-video_track_timescale", str(segment.fps * TICKS_PER_FRAME)),
+    )
+
+    async def encode(path: Path) -> None:
+        counts = [0]
+
+        def count(frames: int) -> None:
+            counts.append(frames)
+            on_frame(frames)
+
+        with TemporaryDirectory(prefix="openmontage-") as scratch:
+            inputs: list[str] = []
+            for number, source in enumerate(segment.inputs):
+                inputs += await asyncio.to_thread(source.open, Path(scratch, f"{number}.png"))
+            await ffmpeg.run(*inputs, *arguments, file_url(path), doing=f"render {segment.name}", on_frame=count)
+        if counts[-1] != segment.frames:
+            raise MediaError(
+                f"Only {counts[-1]} of {segment.frames} frames came out for {segment.name}. "
+                "The file is damaged, or has changed since the edit. Put it back, or choose another shot."
+            )
+
+    sources = [(source.identity, source.options) for source in segment.inputs]
+    return await cached([await ffmpeg.check(), sources, arguments], ".mp4", encode)
