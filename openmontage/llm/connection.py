@@ -1,0 +1,60 @@
+"""An open line to a hosted model. Importing this loads pydantic-ai, which takes a while."""
+
+import asyncio
+import warnings
+
+import httpx2
+from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import DeprecatedModelWarning
+
+from openmontage.core.errors import Refused
+from openmontage.core.model import ModelReply, ModelRequest, ModelSettings, Price
+from openmontage.llm.conversation import to_history, to_reply, to_tools
+from openmontage.llm.endpoint import Endpoint
+from openmontage.llm.failures import call_error
+from openmontage.llm.sdks import request_settings, sdk_model
+from openmontage.llm.transport import GuardedTransport, one_exchange
+
+
+class Connection:
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
+        self._settings = settings
+        self._endpoint = endpoint
+        try:
+            self._http = httpx2.AsyncClient(transport=GuardedTransport(endpoint), timeout=None, trust_env=False)
+            self._model = sdk_model(settings, endpoint.url, self._http)
+        except Exception as error:
+            raise Refused(
+                f"{settings.name} cannot be set up ({error}). Check the model's name, base_url and any proxy variable.",
+                code="invalid_model",
+            ) from None
+        warnings.filterwarnings("ignore", category=DeprecatedModelWarning)  # `notice` says it in plain words
+
+    @property
+    def notice(self) -> str | None:
+        """Set when the provider has announced the end of this model."""
+        if not (deprecation := self._model.profile.get("deprecation")):
+            return None
+        end = f", with {deprecation.retirement_date} as its last day" if deprecation.retirement_date else ""
+        successor = f" Its provider recommends {deprecation.replacement}." if deprecation.replacement else ""
+        return f"{self._settings.name} is deprecated{end}.{successor}"
+
+    async def complete(self, request: ModelRequest, ceiling: Price | None) -> ModelReply:
+        settings = self._settings
+        with one_exchange() as exchange:
+            try:
+                async with asyncio.timeout(settings.timeout_seconds):
+                    response = await model_request(
+                        self._model,
+                        to_history(request, settings.name),
+                        model_settings=request_settings(settings, ceiling),
+                        model_request_parameters=to_tools(request),
+                        instrument=False,
+                    )
+                return to_reply(response, request, settings.name)
+            except Exception as error:  # an SDK can raise anything on a body that it did not expect
+                failure = call_error(error, exchange, settings, self._endpoint)
+        raise failure  # outside the handler, so that no unbounded server text is chained to it
+
+    async def close(self) -> None:
+        await self._http.aclose()

@@ -1,0 +1,127 @@
+"""Where a hosted model is, and the key that it is sent."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+from openmontage.core.errors import Refused
+from openmontage.core.model import ModelSettings
+
+DEFAULT_ADDRESSES = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com/v1",
+    "google": "https://generativelanguage.googleapis.com",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "ollama": "http://127.0.0.1:11434/v1",
+}
+DEFAULT_KEY_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "openai": ("OPENAI_API_KEY",),
+    "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "openrouter": ("OPENROUTER_API_KEY",),
+}
+_KEY_HEADERS = {"anthropic": "x-api-key", "google": "x-goog-api-key"}
+_EXAMPLE_ADDRESS = "http://127.0.0.1:8000/v1"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    url: str
+    key_variable: str | None
+    key: str = field(repr=False)  # empty when none is sent
+    proxy: str | None = field(repr=False)
+
+    @property
+    def key_header(self) -> dict[str, str]:
+        if not self.key:
+            return {}
+        name = _KEY_HEADERS.get(self.provider)
+        return {name: self.key} if name else {"authorization": f"Bearer {self.key}"}
+
+    def scrub(self, text: str) -> str:
+        """`text` without the key, in the spellings that a server is likely to echo."""
+        if not self.key:
+            return text
+        return re.sub("".join(map(_spellings, self.key)), "[key]", text)
+
+
+def _spellings(character: str) -> str:
+    """A pattern for the character as it is, or escaped for a URL or for JSON, which may itself be inside JSON."""
+    if character.isalnum():
+        return character
+    return rf"(?:\\{{0,3}}{re.escape(character)}|(?i:%|\\{{1,2}}u00)(?i:{ord(character):02x}))"
+
+
+def find_endpoint(settings: ModelSettings, environment: Mapping[str, str]) -> Endpoint:
+    url = _address(settings)
+    return Endpoint(settings.provider, url, *_key(settings, environment), _proxy(url, environment))
+
+
+def _address(settings: ModelSettings) -> str:
+    url = settings.base_url or DEFAULT_ADDRESSES.get(settings.provider)
+    if not url:
+        raise Refused(
+            f"{settings.name} has no address. Set base_url in config.yaml, for example {_EXAMPLE_ADDRESS}.",
+            code="missing_base_url",
+        )
+    # The address is not quoted, because a password or a query may be a secret.
+    if not _is_plain_address(url):
+        raise Refused(
+            f"The base_url of {settings.name} must be an http or https address with no user, password or query, "
+            f"such as {_EXAMPLE_ADDRESS}. Mend it in config.yaml; a key goes in the variable that api_key_env names.",
+            code="invalid_base_url",
+        )
+    url = url.rstrip("/")
+    # Ollama announces its bare address, but serves Chat Completions under /v1.
+    return f"{url}/v1" if settings.provider == "ollama" and not urlsplit(url).path else url
+
+
+def _is_plain_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_server = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return (
+        has_server and parts.scheme in ("http", "https") and "@" not in parts.netloc and not re.search(r"[\s?#]", url)
+    )
+
+
+def _key(settings: ModelSettings, environment: Mapping[str, str]) -> tuple[str | None, str]:
+    variables = (settings.api_key_env,) if settings.api_key_env else DEFAULT_KEY_VARIABLES.get(settings.provider, ())
+    if not variables:
+        return None, ""
+    for variable in variables:
+        if key := environment.get(variable, "").strip():
+            if not re.fullmatch(r"[!-~]+", key):
+                raise Refused(
+                    f"The key in {variable} has a space, a line break or a character outside ASCII. Copy it again.",
+                    code="invalid_key",
+                )
+            return variable, key
+    if not re.fullmatch(r"[A-Za-z_]\w*", variables[0]):  # probably the key itself, so it is not quoted
+        raise Refused(
+            f"The api_key_env of {settings.name} is not the name of a variable. Put the key in the project's .env "
+            "file as STUDIO_KEY=..., and set api_key_env: STUDIO_KEY.",
+            code="missing_key",
+        )
+    raise Refused(
+        f"{settings.name} needs a key. Set {' or '.join(variables)} in the environment or in the project's .env file.",
+        code="missing_key",
+    )
+
+
+def _proxy(url: str, environment: Mapping[str, str]) -> str | None:
+    def setting(name: str) -> str:
+        return environment.get(name) or environment.get(name.upper(), "")
+
+    parts = urlsplit(url)
+    if proxy_bypass_environment(parts.hostname, {"no": "localhost,127.0.0.1,::1"}):
+        return None
+    if proxy_bypass_environment(parts.netloc, {"no": setting("no_proxy")}):
+        return None
+    proxy = setting(f"{parts.scheme}_proxy")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy or None

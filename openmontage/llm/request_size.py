@@ -1,0 +1,56 @@
+"""An upper bound on the input tokens of a request, with no tokenizer: a token is at least one byte."""
+
+import json
+import re
+from contextlib import suppress
+
+from openmontage.core.content import JsonObject
+from openmontage.core.model import Message, ModelRequest
+from openmontage.llm.tool_schema import portable_schema
+
+# What providers add unseen: their instructions on tool use, and the markup around each message, tool and call.
+_HIDDEN_PROMPT_TOKENS = 1024
+_MARKUP_TOKENS = 48
+_REFERENCE = re.compile(r'"\$ref": "#/(\$defs|definitions)/([^"/]+)')
+
+
+def most_input_tokens(request: ModelRequest) -> int:
+    tools = sum(
+        _MARKUP_TOKENS + _bytes(tool.name + tool.description) + _schema_bytes(portable_schema(tool.parameters))
+        for tool in request.tools
+    )
+    return _HIDDEN_PROMPT_TOKENS + _bytes(request.system) + tools + sum(map(_message_tokens, request.messages))
+
+
+def _message_tokens(message: Message) -> int:
+    # Arguments are counted escaped, as they are when malformed ones go back inside a string. The result repeats
+    # the call's name and id.
+    calls = sum(
+        _MARKUP_TOKENS + 2 * _bytes(call.id + call.name) + len(json.dumps(call.arguments))
+        for call in message.tool_calls
+    )
+    reasoning = 0
+    if isinstance(message.native, dict):
+        reasoning = max(message.native.get("tokens", 0), len(json.dumps(message.native)))
+    return _MARKUP_TOKENS + _bytes(message.text) + calls + reasoning
+
+
+def _schema_bytes(schema: JsonObject) -> int:
+    """Some providers write a definition out at each place that refers to it."""
+    sizes: dict[tuple[str, str], int] = {}
+
+    def expanded(node: JsonObject) -> int:
+        text = json.dumps(node)
+        references = _REFERENCE.findall(text)
+        for section, name in references:
+            if (section, name) not in sizes:
+                sizes[section, name] = 0  # a recursive definition stays a reference
+                with suppress(KeyError):
+                    sizes[section, name] = expanded(schema[section][name])
+        return len(text) + sum(sizes[reference] for reference in references)
+
+    return expanded(schema)
+
+
+def _bytes(text: str) -> int:
+    return len(text.encode(errors="replace"))
