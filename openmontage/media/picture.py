@@ -20,7 +20,7 @@ _GRADES = {
     "urgent": (0.30, 1.02, 0.0, 1.06, 0, 0),
     "reverent": (0.14, 1.03, 0.0, 0.94, -3, 2),
     "wry": (0.08, 0.95, 0.0, 1.14, -1, -1),
-    "dreamlike": (-0.14, 0.93, 0.025, 0.88, 2, 2),
+    "dreamlike": (-0.14, 0.95, 0.02, 0.9, 1, 2),
 }
 
 
@@ -57,6 +57,12 @@ def scale_filter(info: MediaInfo, size: Size) -> str:
     finish = f"scale={width}:{height}:{TO_FILM_COLOUR}"
     if info.kind == "still":
         return f"{finish}:flags=lanczos+accurate_rnd,format=yuv420p,{FILM_TAGS}"
+    if info.alpha and not info.hdr:
+        # Laid on black: dropping the alpha would show whatever colours lie under it.
+        return (
+            f"scale={width}:{height}:{source},format=gbrap,premultiply=inplace=1,lutrgb=a=maxval,"
+            f"{finish},format=yuv420p,{FILM_TAGS}"
+        )
     if not info.hdr:
         return f"{finish}:{source},format=yuv420p,{FILM_TAGS}"
     # Tone mapping is slow, so it is done at the smaller of the two sizes. 203 nits is HDR's reference white.

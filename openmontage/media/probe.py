@@ -40,6 +40,7 @@ class MediaInfo:
     transfer: str = "bt709"
     full_range: bool = False
     interlaced: bool = False
+    alpha: bool = False
 
 
 def probe(path: Path) -> MediaInfo:
@@ -137,6 +138,8 @@ def _probe_clip(path: Path, container: InputContainer, stream: av.VideoStream, c
         transfer=_HDR_TRANSFERS.get(first.color_trc, "bt709"),
         full_range=first.color_range == _FULL_RANGE,
         interlaced=bool(first.interlaced_frame),
+        # What is clear in a GIF is decoded as white, which is how a web page shows it.
+        alpha=container.format.name != "gif" and any(part.is_alpha for part in first.format.components),
         **common,
     )
 

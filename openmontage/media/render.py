@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 from openmontage.core.progress import Progress
 from openmontage.host.files import replacing
-from openmontage.media.cache import forget_unused
 from openmontage.media.ffmpeg import Ffmpeg, MediaError, file_url, media_input
 from openmontage.media.picture import scale_filter
 from openmontage.media.probe import probe
@@ -42,7 +41,6 @@ async def render(ffmpeg: Ffmpeg, timeline: Timeline, output: Path, progress: Pro
         raise MediaError(
             f"The film cannot be written: {error}. Check that the folder is writable and that the disk has room."
         ) from error
-    await asyncio.to_thread(forget_unused)
 
 
 def _missing_sources(timeline: Timeline) -> list[str]:
