@@ -12,7 +12,9 @@ from platformdirs import user_cache_path
 
 def cache_folder() -> Path:
     """Holds only what can be made again."""
-    return Path(os.environ.get("OPENMONTAGE_CACHE") or user_cache_path("openmontage"))
+    # Always a folder of our own, since `prune` deletes from it.
+    chosen = os.environ.get("OPENMONTAGE_CACHE")
+    return Path(chosen).absolute() / "openmontage" if chosen else user_cache_path("openmontage")
 
 
 def file_hash(path: Path) -> str:

@@ -1,0 +1,166 @@
+"""What can happen in a run. Its journal is a list of these, and its state is their sum.
+
+They are stored by class name and field name, so a rename needs a migration. Large values are stored apart, and
+named here by their hash. Money is a decimal in text.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, get_args
+
+from openmontage.core.content import JsonObject
+
+Cause: TypeAlias = Literal[
+    "first", "revision", "send_back", "changed_input", "restart", "edit", "override", "repair", "fork"
+]
+Outcome: TypeAlias = Literal["accepted", "rejected", "sent_back"]
+CallKind: TypeAlias = Literal["director", "reviewer", "tool", "agent", "submit"]
+CallEnd: TypeAlias = Literal["done", "released", "unknown"]
+
+
+@dataclass
+class AttemptStarted:
+    stage: str
+    attempt: int
+    cause: Cause
+    reads: dict[str, str]  # artifact name to content hash
+    feedback: list[str] = field(default_factory=list)
+    budget_left: str = "0"  # recorded, so that a replay rebuilds the same prompt
+
+
+@dataclass
+class AttemptFinished:
+    stage: str
+    attempt: int
+    outcome: Outcome
+    outputs: dict[str, str] | None = None  # present once the schemas and checks hold
+    unhashed: dict[str, JsonObject] = field(default_factory=dict)  # fields of each output kept out of its hash
+    files: dict[str, str] = field(default_factory=dict)  # what it delivered to the run's folder, with hashes
+    findings: list[JsonObject] = field(default_factory=list)
+    reviewed: bool = False
+    send_back_to: str | None = None
+
+
+@dataclass
+class OutputsAdopted:
+    """A result that no director submitted just now: a person's edit or choice, a repair, another run's work."""
+
+    stage: str
+    cause: Literal["edit", "override", "repair", "fork"]
+    by: str
+    reads: dict[str, str]
+    outputs: dict[str, str]
+    unhashed: dict[str, JsonObject] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    approved: bool = True  # a person who edits or accepts a draft has decided
+    reviewed: bool = False
+
+
+@dataclass
+class AttemptAbandoned:
+    stage: str
+    attempt: int
+    reason: str
+
+
+@dataclass
+class CallStarted:
+    """Written before the call is sent."""
+
+    stage: str
+    attempt: int
+    position: int
+    kind: CallKind
+    name: str
+    reserved: str
+    request: str | None = None
+
+
+@dataclass
+class CallEnded:
+    stage: str
+    attempt: int
+    position: int
+    end: CallEnd
+    cost: str
+    result: str | None = None
+    tokens_in: int = 0
+    tokens_out: int = 0
+    error: str | None = None
+
+
+@dataclass
+class SpendRequested:
+    stage: str
+    attempt: int
+    gate: str
+    tool: str
+    cost: str
+    request: str
+
+
+@dataclass
+class GateDecided:
+    gate: str
+    stage: str
+    hash: str
+    decision: Literal["approve", "decline", "revise"]
+    by: str
+    note: str = ""
+
+
+@dataclass
+class SentBack:
+    stage: str
+    to: str
+    reason: str
+    by: str
+
+
+@dataclass
+class LimitsChanged:
+    changes: JsonObject
+    by: str
+
+
+@dataclass
+class ModelsChanged:
+    models: dict[str, list[str | None]]  # by stage: its director's model, and its reviewer's if it has one
+    flag: str | None = None  # the --model in force, which outlasts the command that gave it
+
+
+@dataclass
+class Resumed:
+    """A process began to drive the run."""
+
+
+@dataclass
+class Stopped:
+    status: Literal["halted", "failed"]
+    code: str
+    message: str
+    needed_usd: str | None = None  # the budget that would have let the next call through
+
+
+@dataclass
+class Cancelled:
+    by: str
+
+
+Event: TypeAlias = (
+    AttemptStarted
+    | AttemptFinished
+    | OutputsAdopted
+    | AttemptAbandoned
+    | CallStarted
+    | CallEnded
+    | SpendRequested
+    | GateDecided
+    | SentBack
+    | LimitsChanged
+    | ModelsChanged
+    | Resumed
+    | Stopped
+    | Cancelled
+)
+
+EVENT_TYPES: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}

@@ -1,0 +1,81 @@
+"""The planner: what a run should do next, from its state alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from openmontage.core.events import AttemptStarted, Cause, SentBack, Stopped
+from openmontage.core.state import RunState
+
+
+@dataclass
+class Work:
+    """Work on an attempt: the new one that `start` begins, or else the open one."""
+
+    stage: str
+    attempt: int
+    start: AttemptStarted | None = None
+
+
+Action: TypeAlias = Work | SentBack | Stopped
+
+
+def plan(state: RunState, active_seconds: float) -> Iterator[Action]:
+    """The actions that are due, lazily. None means that the run is over or waits for a person."""
+    if state.cancelled:
+        return
+    for stage in state.frontier:
+        action = next_action(state, stage)
+        if isinstance(action, Work) and active_seconds >= state.limits.max_minutes * 60:
+            yield out_of_time(state)
+        elif action:
+            yield action
+
+
+def out_of_time(state: RunState) -> Stopped:
+    return Stopped("halted", "wall_time", f"The run has used its {state.limits.max_minutes:g} minutes of work.")
+
+
+def next_action(state: RunState, name: str) -> Action | None:
+    stage = state.stages[name]
+    last = stage.last
+    if last is None:
+        return _begin(state, name, "first")
+    if stage.reopened == "send_back":
+        return _begin(state, name, "send_back")
+    if last.reads != state.inputs_of(name):
+        return _begin(state, name, "changed_input")
+    if stage.reopened == "revision":
+        return _revise(state, name, [])
+    match last.outcome:
+        case None if not last.open_gate:
+            return Work(name, last.number)
+        case "abandoned":
+            return _begin(state, name, "restart", last.feedback)
+        case "rejected":
+            return _revise(state, name, last.objections)
+        case "sent_back":
+            return _send_back(state, name, last.send_back_to or "", " ".join(last.objections))
+    return None
+
+
+def _begin(state: RunState, name: str, cause: Cause, feedback: list[str] | None = None) -> Work:
+    number = len(state.stages[name].attempts) + 1
+    left = str(max(state.limits.budget_usd - state.spent, 0))
+    return Work(name, number, AttemptStarted(name, number, cause, state.inputs_of(name), feedback or [], left))
+
+
+def _revise(state: RunState, name: str, reasons: list[str]) -> Action:
+    limit = state.limits.max_revisions
+    if state.stages[name].revisions < limit:
+        return _begin(state, name, "revision", reasons)
+    message = f'Stage "{name}" needs another revision, and has used the {limit} allowed.'
+    return Stopped("halted", "revisions", " ".join([message, *reasons[:3]]))
+
+
+def _send_back(state: RunState, name: str, to: str, reason: str) -> Action:
+    limit = state.limits.max_send_backs
+    if state.send_backs < limit:
+        return SentBack(name, to, reason, by="model")
+    message = f'Stage "{name}" asks to send the work back to "{to}", and the run has used the {limit} allowed.'
+    return Stopped("halted", "send_backs", f"{message} {reason}")

@@ -1,0 +1,128 @@
+"""How tools, artifact types and checks reach the engine. The film's own come in this way too."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.progress import Progress
+
+Author: TypeAlias = Literal["model", "compact_model", "person"]
+
+
+class ToolError(Exception):
+    """The tool could not do what was asked. The director is told, and only `cost` is charged."""
+
+    def __init__(self, message: str, *, cost: Decimal = Decimal(0)) -> None:
+        super().__init__(message)
+        self.cost = cost
+
+
+class DraftRejected(Exception):
+    """The draft cannot be completed as it is. Its author is shown the reasons."""
+
+    def __init__(self, *reasons: str) -> None:
+        super().__init__(" ".join(reasons))
+        self.reasons = list(reasons)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a plugin's code is given while a stage works."""
+
+    stage: str
+    inputs: JsonObject  # the run's
+    artifacts: JsonObject  # the stage's input artifacts, by name
+    prepared: Json  # what this plugin's `prepare` returned when the run began
+    settings: JsonObject  # `plugins.NAME` of config.yaml, as it is now
+    folder: Path  # the run's
+    progress: Progress
+    author: Author = "model"  # who writes the draft
+    notes: Sequence[str] = ()  # what people and later stages asked of this stage
+    idempotency_key: str = ""  # for a tool: the same whenever this very call is made again
+    delivered: list[Path] = field(default_factory=list)
+
+    def deliver(self, name: str) -> Path:
+        """The path for a file that the run hands to its user. The engine records its hash.
+
+        The first file that a final stage delivers is listed in the run's `outputs`.
+        """
+        path = self.folder / name
+        if not path.resolve().is_relative_to(self.folder.resolve()):
+            raise DraftRejected(f'The file name "{name}" leads out of the run\'s folder. Use a plain name.')
+        self.delivered.append(path)
+        return path
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """For a tool that knows what it really cost. Any other result is charged at the tool's worst case."""
+
+    value: Json
+    cost: Decimal
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: JsonObject
+    run: Callable[[JsonObject, Context], Awaitable[Json | ToolResult]]
+    worst_case: Decimal | Callable[[JsonObject], Decimal] = Decimal(0)  # USD
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What the author of a draft is asked for."""
+
+    schema: JsonObject
+    briefing: str = ""  # facts for a director; a compact one is shown these in place of the stage's inputs
+
+
+@dataclass(frozen=True)
+class ArtifactType:
+    """With `assign` and `complete`, the author writes a small draft and code measures the rest."""
+
+    name: str
+    schema: JsonObject
+    assign: Callable[[Context], Awaitable[Assignment]] | None = None
+    complete: Callable[[JsonObject, Context], Awaitable[JsonObject]] | None = None
+    describe: Callable[[JsonObject], str] | None = None  # plain text for a person at a gate
+    unhashed: tuple[str, ...] = ()  # top-level fields that are not content, such as timings
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    problems: Callable[[JsonObject, Context], list[str]]  # given the stage's outputs by name; [] means it holds
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What `Plugin.prepare` is given, before a run exists and before anything is spent or downloaded."""
+
+    inputs: JsonObject
+    settings: JsonObject
+    progress: Progress
+    compact: bool = False  # whether a compact model will direct
+    dry_run: bool = False  # check, but download nothing
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    name: str
+    state: Literal["ok", "note", "problem"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    tools: Sequence[Tool] = ()
+    artifact_types: Sequence[ArtifactType] = ()
+    checks: Sequence[Check] = ()
+    settings_schema: JsonObject = field(default_factory=lambda: {"type": "object", "additionalProperties": False})
+    prepare: Callable[[Preparation], Awaitable[Json]] | None = None  # raises `Refused` for inputs that cannot work
+    diagnose: Callable[[JsonObject], Awaitable[list[Diagnosis]]] | None = None  # for `doctor`

@@ -1,0 +1,85 @@
+"""A run's state, in the words that people and scripts read."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal, TypeAlias
+
+from openmontage.core.content import JsonObject
+from openmontage.core.plan import plan
+from openmontage.core.state import RunState
+
+Phase: TypeAlias = Literal["running", "interrupted", "awaiting_approval", "halted", "failed", "cancelled", "completed"]
+
+
+@dataclass(frozen=True)
+class Reason:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    name: str
+    status: str
+    attempts: int
+    revisions: int
+    reviewed: bool
+
+
+@dataclass(frozen=True)
+class GateStatus:
+    id: str
+    kind: str
+    stage: str
+    hash: str
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    id: str
+    pipeline: str
+    status: Phase
+    reason: Reason | None
+    stages: list[StageStatus]
+    gates: list[GateStatus]
+    send_backs: int
+    spent_usd: float
+    budget_usd: float
+    active_seconds: float
+    outputs: list[str]
+    tokens_in: int
+    tokens_out: int
+    max_revisions: int
+    max_send_backs: int
+    max_minutes: float
+    folder: str
+    next_commands: list[list[str]]
+
+    def to_json(self) -> JsonObject:
+        return asdict(self)
+
+
+def phase(state: RunState, *, driven: bool) -> Phase:
+    if state.cancelled:
+        return "cancelled"
+    if state.is_complete:
+        return "completed"
+    if driven:
+        return "running"
+    if state.stopped:
+        return state.stopped.status
+    return "interrupted" if next(plan(state, 0), None) else "awaiting_approval"
+
+
+def stage_status(state: RunState, name: str, run: Phase) -> StageStatus:
+    attempt = state.standing(name)
+    status: str
+    if name in state.settled:
+        status = "completed"
+    elif attempt is None:
+        status = "pending"
+    elif attempt.open_gate and run != "cancelled":
+        status = "awaiting_approval"
+    else:
+        status = run
+    stage = state.stages[name]
+    return StageStatus(name, status, len(stage.attempts), stage.revisions, bool(attempt and attempt.reviewed))
