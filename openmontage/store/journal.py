@@ -1,0 +1,96 @@
+"""One run's events and contents, and the state that they add up to."""
+
+import json
+from collections.abc import Callable, Sequence
+
+from openmontage.core.content import Json, JsonObject, content_hash
+from openmontage.core.events import Event
+from openmontage.core.records import Attempt
+from openmontage.core.spec import RunSpec
+from openmontage.core.state import RunState
+from openmontage.store.database import Database, Overtaken, RunRow, encode
+
+
+class Journal:
+    """Any number of processes may hold one for the same run. Read `state` afresh after every await."""
+
+    def __init__(self, database: Database, row: RunRow, spec: RunSpec | None = None) -> None:
+        self.database = database
+        self.row = row
+        self.id = row.id
+        self.spec = spec or RunSpec.from_json(database.content(row.id, row.spec))
+        self.state = RunState(self.spec)
+        self._seq = 0
+        self._ended = row.ended_at is not None
+        self._unwritten: list[Event] = []
+        self._contents: dict[str, str] = {}
+        self.catch_up()
+
+    def put(self, value: Json) -> str:
+        """Keep a value under its hash. It becomes durable with the next event that is written."""
+        key = content_hash(value)
+        self._contents[key] = encode(value)
+        return key
+
+    def get(self, key: str) -> Json:
+        return json.loads(self._contents[key]) if key in self._contents else self.database.content(self.id, key)
+
+    def outputs(self, attempt: Attempt) -> JsonObject:
+        """An attempt's artifacts in full, with the fields that their hashes leave out."""
+        return {
+            name: {**self.get(key), **attempt.unhashed[name]} if name in attempt.unhashed else self.get(key)
+            for name, key in (attempt.outputs or {}).items()
+        }
+
+    def inputs(self, stage: str) -> JsonObject:
+        """What a stage reads: the hashed content only, since nothing else can make it stale."""
+        return {name: self.get(key) for name, key in self.state.inputs_of(stage).items()}
+
+    def note(self, event: Event) -> None:
+        """Apply a fact now, and write it with the next commit. Only for what cost nothing to find out."""
+        self.state.apply(event)
+        self._unwritten.append(event)
+
+    def record(self, *facts: Event) -> None:
+        """Write facts that hold whatever others wrote meanwhile, along with all that was noted."""
+        self.commit(lambda _: facts)
+
+    def commit(self, decide: Callable[[RunState], Sequence[Event]]) -> None:
+        """Write what `decide` makes of the state. If another process wrote first, it is asked again."""
+        while True:
+            decided = decide(self.state)
+            batch = [*self._unwritten, *decided]
+            if not batch:
+                return
+            for event in decided:
+                self.state.apply(event)
+            ended = self.state.is_complete or self.state.cancelled
+            try:
+                self.database.append(
+                    self.id, self._seq, batch, self._contents, ended=None if ended == self._ended else ended
+                )
+            except Overtaken:
+                self._rebuild()
+                continue
+            except BaseException:
+                self._rebuild()  # the state must not claim what was never written
+                raise
+            self._seq += len(batch)
+            self._ended = ended
+            self._unwritten, self._contents = [], {}
+            return
+
+    def catch_up(self) -> None:
+        """Take in what other processes wrote."""
+        self.record()
+        for _, event in self.database.events_after(self.id, self._seq):
+            self.state.apply(event)
+            self._seq += 1
+        self._ended = self.state.is_complete or self.state.cancelled
+
+    def _rebuild(self) -> None:
+        written = [event for _, event in self.database.events_after(self.id, 0)]
+        self.state, self._seq = RunState(self.spec, written), len(written)
+        self._ended = self.state.is_complete or self.state.cancelled
+        for event in self._unwritten:
+            self.state.apply(event)

@@ -1,0 +1,44 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from sqlalchemy import Column, Float, ForeignKey, Index, Integer, MetaData, String, Table, Text
+
+SCHEMA_REVISION = "0001"
+
+metadata = MetaData()
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", String(80), primary_key=True),
+    Column("pipeline", Text, nullable=False),
+    Column("created_at", Float, nullable=False),
+    Column("spec", String(64), nullable=False),
+    # Set once the journal says completed or cancelled, so that finding unfinished runs reads no journal.
+    Column("ended_at", Float),
+    Column("active_seconds", Float, nullable=False),
+    Index("runs_by_age", "created_at"),
+    Index("runs_by_end", "ended_at"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    # This key orders every decision: a writer that has not seen event N cannot write event N + 1. So two people
+    # cannot both decide one gate, and no decision can be made on a state that has since changed.
+    Column("run_id", String(80), ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("seq", Integer, primary_key=True, autoincrement=False),
+    Column("at", Float, nullable=False),
+    Column("kind", String(40), nullable=False),
+    Column("json", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Artifacts, prompts and replies, each stored once under the hash of its content. They belong to one run, so
+# deleting a run can never take anything from another.
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("run_id", String(80), ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("hash", String(64), primary_key=True),
+    Column("json", Text, nullable=False),
+)
