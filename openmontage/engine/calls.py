@@ -1,0 +1,96 @@
+"""The calls of one attempt, in order."""
+
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from decimal import Decimal
+from typing import Literal
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.errors import RunFailure
+from openmontage.core.events import CallKind
+from openmontage.core.model import Message, Model, ModelReply, ModelRequest, ToolCall
+from openmontage.engine.intake import storage_problem
+from openmontage.engine.meter import Answer, Meter, Order
+
+CUT_OFF = "Your reply was cut off at the output limit, so none of it was used. Reply again, much more briefly."
+
+
+class BadCall(Exception):
+    """A tool call that cannot be carried out as written. The model is told why."""
+
+
+class Calls:
+    """An attempt's code always runs from its start. The calls that were recorded return at once, unpaid."""
+
+    def __init__(self, meter: Meter, stage: str, attempt: int) -> None:
+        self.meter = meter
+        self.stage = stage
+        self.attempt = attempt
+        self.position = 0
+        self.replayed = False  # whether the last call came from the record
+        self._cut_off_in_a_row = 0
+
+    @property
+    def next_key(self) -> str:
+        """Names the next call for ever: across retries and resumes, and apart from any other run's."""
+        row = self.meter.journal.row
+        return f"{row.id}-{int(row.created_at * 1000):x}-{self.stage}-{self.attempt}-{self.position}"
+
+    async def make(
+        self,
+        kind: CallKind,
+        name: str,
+        send: Callable[[], Awaitable[Answer]],
+        request: Callable[[], Json] | None = None,
+        worst_case: Decimal = Decimal(0),
+    ) -> Json:
+        order = Order(self.stage, self.attempt, self.position, kind, name, worst_case, request, send)
+        self.replayed = self.meter.recorded(self.stage, self.attempt, self.position) is not None
+        self.position += 1
+        return await self.meter.call(order)
+
+    async def ask(self, role: Literal["director", "reviewer"], model: Model, request: ModelRequest) -> ModelReply:
+        worst_case = model.worst_case(request)
+        put = self.meter.journal.put
+
+        def recorded_request() -> Json:
+            # In parts, so that a long conversation stores each message once rather than once a turn.
+            return {
+                "system": put(request.system),
+                "tools": put([asdict(tool) for tool in request.tools]),
+                "messages": [put(asdict(message)) for message in request.messages],
+            }
+
+        async def send() -> Answer:
+            reply = await model.complete(request)
+            value = {"message": asdict(reply.message), "finish": reply.finish}
+            if reply.usage is None:
+                return Answer(value, worst_case)
+            return Answer(value, model.cost(reply.usage), reply.usage.input_tokens, reply.usage.output_tokens)
+
+        value = await self.make(role, model.settings.name, send, recorded_request, worst_case)
+        self._cut_off_in_a_row = self._cut_off_in_a_row + 1 if value["finish"] == "length" else 0
+        if self._cut_off_in_a_row > 1 and not self.replayed:
+            raise RunFailure(
+                f"{model.settings.name} was cut off twice at its limit of {model.settings.max_tokens} tokens. "
+                f"Raise {'llm' if role == 'director' else 'reviewer'}.max_tokens in config.yaml, then resume.",
+                code="max_tokens",
+            )
+        return ModelReply(Message.from_json(value["message"]), value["finish"], None)
+
+
+def arguments_of(call: ToolCall) -> JsonObject:
+    try:
+        arguments = json.loads(call.arguments or "{}")
+    except (ValueError, RecursionError) as error:
+        raise BadCall(f"The arguments are not valid JSON: {error}") from None
+    if not isinstance(arguments, dict):
+        raise BadCall("The arguments must be a JSON object.")
+    if reason := storage_problem(arguments):
+        raise BadCall(f"The arguments object {reason}.")
+    return arguments
+
+
+def tool_error(call: ToolCall, message: str) -> Message:
+    return Message("tool", json.dumps({"error": message}), answers=call.id)

@@ -1,0 +1,145 @@
+"""The director's loop: the model calls tools until it submits or sends the work back."""
+
+import json
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.errors import RunFailure
+from openmontage.core.model import CallError, Message, Model, ModelRequest, ToolCall, ToolSpec
+from openmontage.core.plugin import DraftRejected, ToolError, ToolResult
+from openmontage.core.records import Attempt
+from openmontage.core.schemas import embed
+from openmontage.engine import prompts
+from openmontage.engine.calls import CUT_OFF, BadCall, Calls, arguments_of, tool_error
+from openmontage.engine.intake import Intake, schema_problems, storage_problem
+from openmontage.engine.meter import Answer, Declined
+
+LONGEST_TOOL_RESULT = 20_000
+LONGEST_COMPACT_TOOL_RESULT = 3_000
+
+
+@dataclass(frozen=True)
+class SendBack:
+    to: str
+    reason: str
+
+
+class Director:
+    def __init__(self, model: Model, intake: Intake, calls: Calls) -> None:
+        self.model = model
+        self.intake = intake
+        self.calls = calls
+        self.stage = intake.stage
+        self.journal = intake.workshop.journal
+        self.compact = model.settings.is_compact
+        self.offered = {spec.name: spec for spec in self._tool_specs()}
+
+    async def direct(self, attempt: Attempt) -> JsonObject | SendBack:
+        """The drafts, by artifact. Raises `DraftRejected` when the model never gets that far."""
+        skills = [self.stage.skill, prompts.CHECKPOINT_PROTOCOL]
+        system = prompts.system_prompt(self.journal.spec, skills, compact=self.compact)
+        task = prompts.director_task(self.intake, attempt.feedback, self._earlier_draft(), attempt.budget_left)
+        messages = [Message("user", task)]
+        for _ in range(self.stage.max_turns):
+            request = ModelRequest(system, list(messages), list(self.offered.values()))
+            reply = await self.calls.ask("director", self.model, request)
+            if reply.finish == "refusal":
+                raise DraftRejected(f"The model refused the task. {reply.message.text[:300]}".strip())
+            if reply.finish == "length":
+                messages.append(Message("user", CUT_OFF))
+                continue
+            messages.append(reply.message)
+            if not reply.message.tool_calls:
+                messages.append(Message("user", "Prose is not read. Call a tool, and finish by calling submit."))
+            for call in reply.message.tool_calls:
+                try:
+                    outcome = await self._carry_out(call)
+                except BadCall as error:
+                    outcome = tool_error(call, str(error))
+                if not isinstance(outcome, Message):
+                    return outcome
+                messages.append(outcome)
+        raise DraftRejected(f"The director used all {self.stage.max_turns} turns (max_turns) without calling submit.")
+
+    def _tool_specs(self) -> list[ToolSpec]:
+        installed = self.intake.workshop.toolbox.tools
+        # A small model picks among tools almost at random, so it gets only those that it cannot do without.
+        left_out = self.stage.optional_tools if self.compact else []
+        tools = [
+            installed[name][1] for name in self.stage.tools_available if name in installed and name not in left_out
+        ]
+        specs = [ToolSpec(tool.name, tool.description, tool.parameters) for tool in tools]
+        drafts = {name: embed(schema, f"#/properties/{name}") for name, schema in self.intake.draft_schemas.items()}
+        specs.append(ToolSpec("submit", "Hand in this stage's work. This ends your turn.", _object_of(drafts)))
+        if not self.compact and (ancestors := self.journal.spec.ancestors(self.stage.name)):
+            fields = {"to": {"type": "string", "enum": ancestors}, "reason": {"type": "string", "minLength": 1}}
+            purpose = "Return the work to an earlier stage, when its result makes this stage impossible."
+            specs.append(ToolSpec("send_back", purpose, _object_of(fields)))
+        return specs
+
+    def _earlier_draft(self) -> Json:
+        for attempt in reversed(self.journal.state.stages[self.stage.name].attempts[:-1]):
+            if attempt.submitted:
+                return self.journal.get(attempt.submitted)
+            if attempt.outputs:
+                return {
+                    name: self.intake.draft_of(name, value) for name, value in self.journal.outputs(attempt).items()
+                }
+        return None
+
+    async def _carry_out(self, call: ToolCall) -> JsonObject | SendBack | Message:
+        if call.name not in self.offered:
+            raise BadCall(f'This stage has no tool "{call.name}". Its tools: {", ".join(self.offered)}.')
+        arguments = arguments_of(call)
+        if call.name == "submit":
+            return arguments
+        if problems := schema_problems(self.offered[call.name].parameters, arguments):
+            raise BadCall(" ".join(problems))
+        if call.name == "send_back":
+            return SendBack(arguments["to"], arguments["reason"])
+        try:
+            result = await self._use_tool(call.name, arguments)
+        except Declined:
+            raise BadCall("A person declined the cost of this call. Do the work another way.") from None
+        return Message("tool", self._bounded(result), answers=call.id)
+
+    async def _use_tool(self, name: str, arguments: JsonObject) -> Json:
+        plugin, tool = self.intake.workshop.toolbox.tools[name]
+        context = replace(self.intake.context(plugin), idempotency_key=self.calls.next_key)
+        worst_case = _money(tool.worst_case(arguments) if callable(tool.worst_case) else tool.worst_case, name)
+
+        async def send() -> Answer:
+            try:
+                result = await tool.run(arguments, context)
+            except ToolError as error:
+                return Answer({"error": str(error)}, _money(error.cost, name))
+            except RunFailure:
+                raise
+            except Exception as error:
+                message = f'The tool "{name}" crashed: {error!r}.'
+                raise CallError(message, code="tool_crashed", outcome_unknown=True) from error
+            if not isinstance(result, ToolResult):
+                result = ToolResult(result, worst_case)
+            reason = storage_problem(result.value)
+            return Answer({"error": f"The result {reason}."} if reason else result.value, _money(result.cost, name))
+
+        return await self.calls.make("tool", name, send, lambda: {"tool": name, "arguments": arguments}, worst_case)
+
+    def _bounded(self, result: Json) -> str:
+        text = json.dumps(result, ensure_ascii=False).encode(errors="backslashreplace").decode()
+        longest = LONGEST_COMPACT_TOOL_RESULT if self.compact else LONGEST_TOOL_RESULT
+        if len(text) <= longest:
+            return text
+        return f"{text[:longest]}\n[Cut: {len(text) - longest} more characters. Ask for less.]"
+
+
+def _object_of(fields: JsonObject) -> JsonObject:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _money(amount: Decimal, tool: str) -> Decimal:
+    exact = Decimal(str(amount))  # a plugin may hand over a float
+    if not exact.is_finite() or exact < 0:
+        raise RunFailure(f'The tool "{tool}" gave {amount} as a cost. Mend the tool, then resume.', code="plugin_error")
+    return exact

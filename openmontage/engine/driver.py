@@ -1,0 +1,218 @@
+"""Carries out the planner's actions until the run ends, stops, or waits for a person."""
+
+import asyncio
+import time
+import traceback
+from collections.abc import Sequence
+
+from openmontage.core import events as ev
+from openmontage.core.errors import RunFailure
+from openmontage.core.plan import Work, next_action, out_of_time, plan
+from openmontage.core.state import RunState
+from openmontage.engine.attempt import work_on
+from openmontage.engine.meter import Meter, OverBudget, Paused
+from openmontage.engine.repair import repair_files
+from openmontage.engine.workshop import Workshop
+from openmontage.store.database import StoreFailure
+from openmontage.store.readable import write_artifacts
+
+MOST_STAGES_AT_ONCE = 16
+LOOK_SECONDS = 0.2  # how soon the driver sees another process's decision
+CLOCK_SECONDS = 1.0  # the most working time that a crash can leave uncounted
+
+
+class Driver:
+    """Its caller holds the run's lock."""
+
+    def __init__(self, workshop: Workshop, approver: str | None) -> None:
+        self.workshop = workshop
+        self.journal = workshop.journal
+        self.approver = approver  # who gave --yes
+        self.meter = Meter(self.journal, workshop.progress)
+        self._tasks: dict[str, tuple[int, asyncio.Task[None]]] = {}
+        self._wake = asyncio.Event()
+        self._stop: tuple[ev.Stopped, object] | None = None  # with the limits under which it came about
+        self._unwritten = dict.fromkeys(name for name, stage in self.journal.state.stages.items() if stage.attempts)
+        self._saved_seconds = self.journal.database.run(self.journal.id).active_seconds
+        self._origin = time.monotonic() - self._saved_seconds
+
+    @property
+    def active_seconds(self) -> float:
+        return time.monotonic() - self._origin
+
+    async def drive(self) -> None:
+        self.workshop.folder.mkdir(parents=True, exist_ok=True)
+        self.journal.commit(_take_over)
+        try:
+            if self.journal.state.settled:
+                await self._repair()
+            await self._loop()
+        finally:
+            await self._cancel_all()
+            self.journal.record()
+            self.journal.database.record_active_seconds(self.journal.id, self.active_seconds)
+        self._write_artifacts()
+
+    async def _repair(self) -> None:
+        try:
+            async with asyncio.timeout(self.journal.state.limits.max_minutes * 60 - self.active_seconds):
+                await repair_files(self.workshop)
+        except TimeoutError:
+            self._halt(out_of_time(self.journal.state))
+        except Exception as error:
+            self._halt(self._failure(error))
+
+    async def _loop(self) -> None:
+        next_look = time.monotonic()
+        while True:
+            self._wake.clear()
+            self._collect()
+            if time.monotonic() >= next_look:
+                self._look_around()
+                next_look = time.monotonic() + LOOK_SECONDS
+            self._act()
+            if self._tasks:
+                timer = asyncio.get_running_loop().call_later(next_look - time.monotonic(), self._wake.set)
+                await self._wake.wait()
+                timer.cancel()
+            elif self._is_over():
+                return
+
+    def _is_over(self) -> bool:
+        self.journal.catch_up()
+        state = self.journal.state
+        if not self._stop:
+            return next(plan(state, 0), None) is None and not self._approve_gates()
+        stop, limits = self._stop
+        if stop.status == "halted" and limits != state.limits:
+            self._stop, self.meter.closed = None, False  # someone raised a limit while the calls settled
+            return False
+        self.journal.record(stop)
+        return True
+
+    def _act(self) -> None:
+        if self._stop:
+            return
+        self._approve_gates()
+        due: list[Work] = []
+        for action in plan(self.journal.state, self.active_seconds):
+            if isinstance(action, ev.Stopped):
+                self._halt(action)
+                return
+            if isinstance(action, ev.SentBack):
+                self._send_back(action)
+                self._act()
+                return
+            if len(self._tasks) + len(due) >= MOST_STAGES_AT_ONCE:
+                break
+            if action.stage not in self._tasks:
+                due.append(action)
+        for work in due:
+            if work.start:
+                self.journal.note(work.start)
+                self.workshop.progress.note(_announcement(work.start))
+            task = asyncio.create_task(self._work(work.stage, work.attempt))
+            task.add_done_callback(lambda _: self._wake.set())
+            self._tasks[work.stage] = (work.attempt, task)
+
+    def _send_back(self, event: ev.SentBack) -> None:
+        self.journal.commit(lambda state: [event] if next_action(state, event.stage) == event else [])
+        self.workshop.progress.note(f"{event.stage}: sent back to {event.to}: {event.reason}")
+
+    def _approve_gates(self) -> bool:
+        def approvals(state: RunState) -> list[ev.Event]:
+            gates = [gate for gate in state.open_gates() if gate.kind == "artifact"]
+            return [
+                ev.GateDecided(gate.id, gate.stage, gate.hash, "approve", f"{self.approver} (--yes)") for gate in gates
+            ]
+
+        if self.approver is None or not approvals(self.journal.state):
+            return False
+        self.journal.commit(approvals)
+        return True
+
+    async def _work(self, stage: str, attempt: int) -> None:
+        try:
+            if self.journal.state.standing(stage):
+                self.journal.note(await work_on(self.workshop, self.meter, stage, attempt))
+                self._unwritten[stage] = None
+        except Paused:
+            pass
+        except OverBudget as halt:
+            self._halt(ev.Stopped("halted", halt.code, halt.message, str(halt.needed)))
+        except Exception as error:
+            self._halt(self._failure(error))
+
+    def _failure(self, error: Exception) -> ev.Stopped:
+        if isinstance(error, StoreFailure):
+            raise error  # it cannot be recorded
+        if isinstance(error, RunFailure):
+            return ev.Stopped("failed", error.code, error.message)
+        if isinstance(error, OSError):
+            fix = "Check the disk's free space and the file's permissions, then resume."
+            return ev.Stopped("failed", "file_error", f"{error}. {fix}")
+        report = self.workshop.folder / "error.txt"
+        report.write_text("".join(traceback.format_exception(error)), encoding="utf-8", errors="backslashreplace")
+        return ev.Stopped("failed", "internal_error", f"Unexpected {error!r}. The details to report are in {report}.")
+
+    def _halt(self, stop: ev.Stopped) -> None:
+        self._stop = self._stop or (stop, self.journal.state.limits)
+        self.meter.closed = True
+
+    def _collect(self) -> None:
+        for stage, (_, task) in list(self._tasks.items()):
+            if task.done():
+                del self._tasks[stage]
+                if not task.cancelled():
+                    task.result()
+
+    def _look_around(self) -> None:
+        self.journal.catch_up()
+        state = self.journal.state
+        late = self.active_seconds >= state.limits.max_minutes * 60
+        if late and self._tasks:
+            self._halt(out_of_time(state))
+        for stage, (attempt, task) in self._tasks.items():
+            overtaken = len(state.stages[stage].attempts) != attempt
+            if (late or state.cancelled or overtaken) and not task.cancelling():
+                task.cancel()
+        if self.active_seconds - self._saved_seconds >= CLOCK_SECONDS:
+            self._saved_seconds = self.active_seconds
+            self.journal.database.record_active_seconds(self.journal.id, self._saved_seconds)
+        self._write_artifacts()
+        self.workshop.progress.totals(
+            stages=list(self._tasks),
+            tokens_in=state.tokens_in,
+            tokens_out=state.tokens_out,
+            spent_usd=float(state.spent),
+        )
+
+    def _write_artifacts(self) -> None:
+        for stage in self._unwritten:
+            write_artifacts(self.journal, self.workshop.folder, stage)
+        self._unwritten.clear()
+
+    async def _cancel_all(self) -> None:
+        tasks = [task for _, task in self._tasks.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _take_over(state: RunState) -> Sequence[ev.Event]:
+    """With the lock in hand, any call still in flight was its last driver's, and nobody will learn its outcome."""
+    lost = [
+        ev.CallEnded(*place, "unknown", call.started.reserved, error="its process ended")
+        for place, call in state.in_flight.items()
+    ]
+    return [ev.Resumed(), *lost]
+
+
+def _announcement(start: ev.AttemptStarted) -> str:
+    why = {
+        "revision": "revising",
+        "send_back": "working again after a send-back",
+        "changed_input": "working again, since an input changed",
+        "restart": "starting again with the new model",
+    }.get(start.cause, "started")
+    return f"{start.stage}: {why}" + (f": {start.feedback[0]}" if start.cause == "revision" and start.feedback else "")

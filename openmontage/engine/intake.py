@@ -1,0 +1,180 @@
+"""Turns a submission into artifacts: draft schema, completion by code, artifact schema, checks."""
+
+import asyncio
+import json
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Self
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.errors import RunFailure
+from openmontage.core.expressions import ExpressionError, holds
+from openmontage.core.pipeline import Stage
+from openmontage.core.plugin import ArtifactType, Author, Context, DraftRejected
+from openmontage.core.schemas import Schema
+from openmontage.engine.drafts import chosen_part
+from openmontage.engine.workshop import Workshop
+from openmontage.host.files import file_hash
+
+MAX_ARTIFACT_BYTES = 10_000_000
+MAX_NESTING = 64
+
+_ANY_OBJECT: JsonObject = {"type": "object"}
+
+
+@dataclass
+class Submission:
+    """Artifacts whose schemas and checks hold. Its fields are those of the events that record it."""
+
+    outputs: dict[str, str] = field(default_factory=dict)
+    unhashed: dict[str, JsonObject] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+
+
+def schema_problems(schema: JsonObject, value: Json) -> list[str]:
+    return _compiled(json.dumps(schema)).problems(value)
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> Schema:
+    return Schema(json.loads(text))
+
+
+def storage_problem(value: Json) -> str | None:
+    """Why a value from a model, a tool or an agent cannot be kept, if it cannot."""
+    level, depth = [value], 0
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        if depth > MAX_NESTING:
+            return f"is nested more than {MAX_NESTING} levels deep"
+        level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
+    try:
+        size = len(json.dumps(value, allow_nan=False, sort_keys=True))
+    except (TypeError, ValueError) as error:
+        return f"is not JSON ({error})"
+    return f"is larger than {MAX_ARTIFACT_BYTES // 10**6} MB" if size > MAX_ARTIFACT_BYTES else None
+
+
+def check_expressions(stage: Stage, artifacts: JsonObject, inputs: JsonObject) -> list[str]:
+    variables = {**dict.fromkeys(stage.optional_artifacts_in), **artifacts, "inputs": inputs}
+    problems = []
+    for check in stage.checks:
+        try:
+            if check.expr and not holds(check.expr, variables):
+                problems.append(check.message)
+        except ExpressionError as error:
+            problems.append(f"{check.message} (The check `{check.expr}` could not be decided: {error})")
+    return problems
+
+
+class Intake:
+    def __init__(self, workshop: Workshop, stage: Stage, author: Author) -> None:
+        self.workshop = workshop
+        self.stage = stage
+        self.author: Author = author
+        self.artifacts = workshop.journal.inputs(stage.name)
+        self.draft_schemas: dict[str, JsonObject] = {}  # what the author must write for each artifact
+        self.briefings: list[str] = []
+        self._contexts: dict[str, Context] = {}
+
+    @classmethod
+    async def open(cls, workshop: Workshop, stage: Stage, author: Author) -> Self:
+        intake = cls(workshop, stage, author)
+        for name in stage.produces:
+            intake.draft_schemas[name] = await intake._assign(name)
+        return intake
+
+    def context(self, plugin: str) -> Context:
+        if plugin not in self._contexts:
+            self._contexts[plugin] = self.workshop.context(plugin, self.stage.name, self.artifacts, self.author)
+        return self._contexts[plugin]
+
+    @cached_property
+    def types(self) -> dict[str, tuple[ArtifactType, Context]]:
+        known = self.workshop.artifact_types
+        return {name: (known[name][1], self.context(known[name][0])) for name in self.stage.produces if name in known}
+
+    def is_measured(self, name: str) -> bool:
+        return name in self.types and self.types[name][0].assign is not None
+
+    def draft_of(self, name: str, value: Json) -> Json:
+        return chosen_part(value, self.draft_schemas[name]) if self.is_measured(name) else value
+
+    async def take(self, drafts: JsonObject) -> Submission:
+        """Raises `DraftRejected` with every reason of the first step that fails."""
+        self._require_drafts(drafts)
+        outputs = {name: await self._complete(name, drafts[name]) for name in self.stage.produces}
+        if problems := self._check(outputs):
+            raise DraftRejected(*problems)
+        submission = Submission()
+        for name, value in outputs.items():
+            apart = self.types[name][0].unhashed if name in self.types else ()
+            if apart:
+                submission.unhashed[name] = {key: value.pop(key) for key in apart if key in value}
+            submission.outputs[name] = self.workshop.journal.put(value)
+        for context in self._contexts.values():
+            for path in context.delivered:
+                name = path.relative_to(self.workshop.folder).as_posix()
+                submission.files[name] = await asyncio.to_thread(file_hash, path)
+        return submission
+
+    async def _assign(self, name: str) -> JsonObject:
+        own = self.workshop.journal.spec.schemas.get(name)
+        if name not in self.types:
+            return _ANY_OBJECT if own is None else own
+        kind, context = self.types[name]
+        if kind.assign is None:
+            return own or kind.schema
+        assignment = await kind.assign(context)
+        self.briefings += filter(None, [assignment.briefing])
+        schema = assignment.schema
+        if added := self._added_fields(name):
+            required = [key for key in (own or {}).get("required", []) if key in added]
+            schema = schema | {"properties": schema["properties"] | added, "required": schema["required"] + required}
+        return schema
+
+    def _added_fields(self, name: str) -> JsonObject:
+        """The fields that the project's schema adds to a plugin's artifact. The author writes those too."""
+        own = self.workshop.journal.spec.schemas.get(name, {}).get("properties", {})
+        return {key: schema for key, schema in own.items() if key not in self.types[name][0].schema["properties"]}
+
+    def _require_drafts(self, drafts: JsonObject) -> None:
+        wanted = self.stage.produces
+        problems = [
+            f'"{key}" is not an artifact of this stage: {", ".join(wanted)}.' for key in drafts if key not in wanted
+        ]
+        for name in wanted:
+            if name not in drafts:
+                problems.append(f'"{name}" is missing.')
+            elif reason := storage_problem(drafts[name]):
+                problems.append(f"{name} {reason}.")
+            else:
+                found = schema_problems(self.draft_schemas[name], self.draft_of(name, drafts[name]))
+                problems += [f"{name}: {problem}" for problem in found]
+        if problems:
+            raise DraftRejected(*problems)
+
+    async def _complete(self, name: str, submitted: Json) -> Json:
+        if name not in self.types:
+            return submitted
+        kind, context = self.types[name]
+        draft = self.draft_of(name, submitted)
+        value = await kind.complete(draft, context) if kind.complete else dict(draft)
+        if kind.assign:
+            value |= {key: draft[key] for key in self._added_fields(name) if key in draft}
+        if problems := schema_problems(kind.schema, value):
+            if not kind.complete:
+                raise DraftRejected(*(f"{name}: {problem}" for problem in problems))
+            message = f"The plugin made a {name} that breaks its own schema: {problems[0]}. Report this to its makers."
+            raise RunFailure(message, code="plugin_error")
+        if problems := schema_problems(self.workshop.journal.spec.schemas.get(name, _ANY_OBJECT), value):
+            raise DraftRejected(*(f"{name}: {problem}" for problem in problems))
+        return value
+
+    def _check(self, outputs: JsonObject) -> list[str]:
+        problems = check_expressions(self.stage, self.artifacts | outputs, self.workshop.journal.spec.inputs)
+        for check in self.stage.checks:
+            if check.name:
+                plugin, named = self.workshop.checks[check.name]
+                problems += named.problems(outputs, self.context(plugin))
+        return problems

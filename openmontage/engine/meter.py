@@ -1,0 +1,182 @@
+"""Every call goes through here: reserve, record the intent, call, record the result and settle."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential_jitter
+
+from openmontage.core.content import Json, content_hash
+from openmontage.core.errors import LimitReached
+from openmontage.core.events import CallEnd, CallEnded, CallKind, CallStarted, Event, SpendRequested
+from openmontage.core.limits import usd
+from openmontage.core.model import CallError
+from openmontage.core.progress import Progress
+from openmontage.core.records import Attempt
+from openmontage.core.state import RunState
+from openmontage.store.journal import Journal
+
+MOST_TRIES = 5
+LONGEST_WAIT_SECONDS = 300
+
+_backoff = wait_exponential_jitter(max=30)
+
+
+class Paused(Exception):
+    """The attempt may make no more calls for now. It stays open, and its recorded calls are replayed later."""
+
+
+class Declined(Exception):
+    """A person declined the call at its spend gate."""
+
+
+class OverBudget(LimitReached):
+    def __init__(self, message: str, needed: Decimal) -> None:
+        super().__init__(message, code="budget")
+        self.needed = needed
+
+
+class _NoRoomYet(Exception):
+    """The call does not fit now, but may once the calls in flight have settled."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: Json
+    cost: Decimal = Decimal(0)
+    tokens_in: int = 0
+    tokens_out: int = 0
+
+
+@dataclass(frozen=True)
+class Order:
+    """A call to make. Its place in its attempt is its identity, so a replay finds what was recorded for it."""
+
+    stage: str
+    attempt: int
+    position: int
+    kind: CallKind
+    name: str
+    worst_case: Decimal
+    request: Callable[[], Json] | None
+    send: Callable[[], Awaitable[Answer]]
+
+
+class Meter:
+    def __init__(self, journal: Journal, progress: Progress) -> None:
+        self.journal = journal
+        self.progress = progress
+        self.closed = False  # once the run is stopping: calls in flight settle, and no other is sent
+        self._settled = asyncio.Event()
+        self._warned = False
+
+    def recorded(self, stage: str, attempt: int, position: int) -> str | None:
+        return self.journal.state.stages[stage].attempts[attempt - 1].results.get(position)
+
+    async def call(self, order: Order) -> Json:
+        if key := self.recorded(order.stage, order.attempt, order.position):
+            return self.journal.get(key)
+        if order.kind in ("submit", "agent"):
+            return await self._try(order)
+        errors: list[CallError] = []
+
+        def give_up(retry: RetryCallState) -> bool:
+            error = retry.outcome.exception() if retry.outcome else None
+            assert isinstance(error, CallError)
+            errors.append(error)
+            if error.outcome_unknown:
+                return sum(seen.outcome_unknown for seen in errors) > 1
+            return not error.transient or len(errors) >= MOST_TRIES or (error.retry_after or 0) > LONGEST_WAIT_SECONDS
+
+        def wait(retry: RetryCallState) -> float:
+            error = retry.outcome.exception() if retry.outcome else None
+            asked = error.retry_after if isinstance(error, CallError) else None
+            return _backoff(retry) if asked is None else asked
+
+        def announce(retry: RetryCallState) -> None:
+            self.progress.note(f"{order.stage}: {errors[-1].message} Trying again in {retry.upcoming_sleep:.0f} s.")
+
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(CallError), stop=give_up, wait=wait, before_sleep=announce, reraise=True
+        )
+        return await retrying(self._try, order)
+
+    async def _try(self, order: Order) -> Json:
+        await self._reserve(order)
+        try:
+            answer = await order.send()
+        except CallError as error:
+            self._end(order, "unknown" if error.outcome_unknown else "released", error.message)
+            raise
+        except BaseException as error:
+            self._end(order, "unknown", str(error) or "cut off")
+            raise
+        result = self.journal.put(answer.value)
+        place = (order.stage, order.attempt, order.position)
+        self.journal.note(CallEnded(*place, "done", str(answer.cost), result, answer.tokens_in, answer.tokens_out))
+        # A free agent's result shares a commit with what follows it, which is at the latest the next call's intent.
+        if order.kind != "agent" or answer.cost:
+            self.journal.record()
+        self._settled.set()
+        return answer.value
+
+    def _end(self, order: Order, end: CallEnd, error: str) -> None:
+        cost = order.worst_case if end == "unknown" else 0
+        self._settled.set()
+        self.journal.record(CallEnded(order.stage, order.attempt, order.position, end, str(cost), error=error))
+
+    async def _reserve(self, order: Order) -> None:
+        while True:
+            try:
+                self.journal.commit(lambda state: self._intent(state, order))
+                break
+            except _NoRoomYet:
+                self._settled.clear()
+                await self._settled.wait()
+        if (order.stage, order.attempt, order.position) not in self.journal.state.in_flight:
+            raise Paused  # at the spend gate that was just opened
+
+    def _intent(self, state: RunState, order: Order) -> list[Event]:
+        attempt = state.standing(order.stage)
+        if self.closed or state.cancelled or not attempt or attempt.number != order.attempt or not attempt.is_open:
+            raise Paused
+        request = order.request() if order.request else None
+        gate = self._spend_gate(state, attempt, order, request)
+        self._require_room(state, order)
+        key = None if request is None else self.journal.put(request)
+        if gate:
+            return [SpendRequested(order.stage, order.attempt, gate, order.name, str(order.worst_case), key or "")]
+        return [
+            CallStarted(order.stage, order.attempt, order.position, order.kind, order.name, str(order.worst_case), key)
+        ]
+
+    @staticmethod
+    def _spend_gate(state: RunState, attempt: Attempt, order: Order, request: Json) -> str | None:
+        """The id of the gate to open, if the call needs an approval that it does not have."""
+        # An approval is used once: a call that may already have been billed is asked for again.
+        id = f"{order.stage}.{order.attempt}.{order.position}.{attempt.lost.get(order.position, 0)}"
+        gate = attempt.gates.get(id)
+        if gate and gate.decision == "decline":
+            raise Declined
+        if order.kind != "tool" or order.worst_case <= state.limits.single_action_approval_usd:
+            return None
+        approved = gate and gate.decision == "approve" and gate.hash == content_hash(request)
+        return None if approved else id
+
+    def _require_room(self, state: RunState, order: Order) -> None:
+        limits, needed = state.limits, state.spent + order.worst_case
+        if not order.worst_case or needed <= limits.budget_usd or limits.budget_mode == "observe":
+            return
+        message = (
+            f'The next call of stage "{order.stage}" ({order.name}) could cost {usd(order.worst_case)}, and '
+            f"{usd(state.spent)} of the {usd(limits.budget_usd)} budget is spent."
+        )
+        if limits.budget_mode == "warn":
+            if not self._warned:
+                self.progress.note(f"{message} Going on, since budget.mode is warn.")
+            self._warned = True
+        elif any(Decimal(call.started.reserved) for call in state.in_flight.values()):
+            raise _NoRoomYet
+        else:
+            raise OverBudget(message, needed)

@@ -1,0 +1,92 @@
+"""The executive producer's review of a stage's prose criteria."""
+
+from dataclasses import dataclass
+from itertools import count
+
+from openmontage.core.content import JsonObject
+from openmontage.core.errors import RunFailure
+from openmontage.core.events import Outcome
+from openmontage.core.model import Message, Model, ModelRequest, ToolCall, ToolSpec
+from openmontage.engine import prompts
+from openmontage.engine.calls import CUT_OFF, BadCall, Calls, arguments_of, tool_error
+from openmontage.engine.intake import Intake, schema_problems
+
+TURNS = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    findings: list[JsonObject]
+    send_back_to: str | None = None
+
+
+def critical(*messages: str) -> list[JsonObject]:
+    return [{"severity": "critical", "message": message} for message in messages]
+
+
+async def review(model: Model, intake: Intake, outputs: JsonObject, calls: Calls) -> Verdict:
+    """No usable verdict is never a pass: the run fails, and a resume asks again."""
+    spec = intake.workshop.journal.spec
+    skills = [spec.pipeline.producer_skill, prompts.REVIEWER]
+    system = prompts.system_prompt(spec, skills, compact=model.settings.is_compact)
+    ancestors = spec.ancestors(intake.stage.name)
+    tool = _verdict_tool(ancestors)
+    messages = [Message("user", prompts.reviewer_task(intake, outputs))]
+    for turn in count(1):
+        reply = await calls.ask("reviewer", model, ModelRequest(system, list(messages), [tool]))
+        if reply.finish == "length":
+            messages.append(Message("user", CUT_OFF))
+        elif not reply.message.tool_calls:
+            messages += [reply.message, Message("user", "Prose is not read. Call verdict.")]
+        else:
+            messages.append(reply.message)
+            for call in reply.message.tool_calls:
+                try:
+                    return _read_verdict(call, tool, ancestors)
+                except BadCall as error:
+                    messages.append(tool_error(call, str(error)))
+        if turn >= TURNS and not calls.replayed:
+            break
+    raise RunFailure(
+        f'The reviewer, {model.settings.name}, gave no usable verdict on stage "{intake.stage.name}" in {TURNS} turns. '
+        "Resume to ask again, or name another `reviewer` in config.yaml.",
+        code="no_verdict",
+    )
+
+
+def _verdict_tool(ancestors: list[str]) -> ToolSpec:
+    finding = {
+        "type": "object",
+        "properties": {
+            "severity": {"type": "string", "enum": ["critical", "suggestion"]},
+            "message": {"type": "string"},
+        },
+        "required": ["severity", "message"],
+    }
+    fields: JsonObject = {
+        "findings": {"type": "array", "items": finding},
+        "decision": {"type": "string", "enum": ["pass", "revise", "send_back"] if ancestors else ["pass", "revise"]},
+    }
+    if ancestors:
+        fields["send_back_to"] = {"type": "string", "enum": ancestors}
+    parameters = {"type": "object", "properties": fields, "required": ["decision"]}
+    return ToolSpec("verdict", "Give your decision on the submitted work.", parameters)
+
+
+def _read_verdict(call: ToolCall, tool: ToolSpec, ancestors: list[str]) -> Verdict:
+    if call.name != tool.name:
+        raise BadCall("The only tool is verdict.")
+    arguments = {key: value for key, value in arguments_of(call).items() if value is not None}
+    target = arguments.pop("send_back_to", None)
+    if problems := schema_problems(tool.parameters, arguments):
+        raise BadCall(" ".join(problems))
+    findings = [{key: found[key] for key in ("severity", "message")} for found in arguments.get("findings", [])]
+    if arguments["decision"] == "pass" and not any(found["severity"] == "critical" for found in findings):
+        return Verdict("accepted", findings)
+    findings = findings or critical("The reviewer refused the work and gave no reason. Hold it against the criteria.")
+    if arguments["decision"] != "send_back":
+        return Verdict("rejected", findings)
+    if target not in ancestors:
+        raise BadCall(f"send_back_to must be one of: {', '.join(ancestors)}.")
+    return Verdict("sent_back", findings, target)

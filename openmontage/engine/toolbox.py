@@ -1,0 +1,45 @@
+"""The installed plugins, and what a pipeline may use of them."""
+
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+
+from openmontage.core.errors import Refused
+from openmontage.core.plugin import ArtifactType, Check, Plugin, Tool
+
+ENTRY_POINTS = "openmontage.plugins"
+RESERVED_TOOLS = ("submit", "send_back", "verdict")
+
+
+class Toolbox:
+    def __init__(self, plugins: Iterable[Plugin]) -> None:
+        self.plugins = {plugin.name: plugin for plugin in plugins}
+        self.tools: dict[str, tuple[str, Tool]] = {}
+        for plugin in self.plugins.values():
+            for tool in plugin.tools:
+                if tool.name in self.tools or tool.name in RESERVED_TOOLS:
+                    owner = f'the plugin "{self.tools[tool.name][0]}"' if tool.name in self.tools else "the engine"
+                    raise Refused(f'The plugin "{plugin.name}" and {owner} both have a tool "{tool.name}". Rename one.')
+                self.tools[tool.name] = (plugin.name, tool)
+
+    def artifact_types(self, plugins: Iterable[str]) -> dict[str, tuple[str, ArtifactType]]:
+        return {kind.name: (name, kind) for name in plugins for kind in self._plugin(name).artifact_types}
+
+    def checks(self, plugins: Iterable[str]) -> dict[str, tuple[str, Check]]:
+        return {check.name: (name, check) for name in plugins for check in self._plugin(name).checks}
+
+    def _plugin(self, name: str) -> Plugin:
+        if name not in self.plugins:
+            raise Refused(f'This run uses the plugin "{name}", which is not installed. Install it, then resume.')
+        return self.plugins[name]
+
+
+def installed_plugins() -> list[Plugin]:
+    plugins = []
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            plugins.append(entry.load())
+        except Exception as error:
+            raise Refused(
+                f'The plugin "{entry.name}" ({entry.value}) failed to load: {error!r}. Reinstall or remove it.'
+            ) from error
+    return plugins

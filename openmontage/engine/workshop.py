@@ -1,0 +1,57 @@
+"""What the parts of the engine share while they work on one run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.model import Model
+from openmontage.core.plugin import ArtifactType, Author, Check, Context
+from openmontage.core.progress import Progress
+from openmontage.engine.toolbox import Toolbox
+from openmontage.store.journal import Journal
+
+
+@dataclass(frozen=True)
+class Crew:
+    """A stage's models. An agent's stage has no director; a stage that is not reviewed has no reviewer."""
+
+    director: Model | None
+    reviewer: Model | None
+
+
+@dataclass
+class Workshop:
+    journal: Journal
+    project: Path
+    folder: Path
+    toolbox: Toolbox
+    plugin_settings: Mapping[str, JsonObject]
+    progress: Progress
+    crews: Mapping[str, Crew] = field(default_factory=dict)
+
+    @cached_property
+    def artifact_types(self) -> dict[str, tuple[str, ArtifactType]]:
+        return self.toolbox.artifact_types(self.journal.spec.pipeline.plugins)
+
+    @cached_property
+    def checks(self) -> dict[str, tuple[str, Check]]:
+        return self.toolbox.checks(self.journal.spec.pipeline.plugins)
+
+    @cached_property
+    def _prepared(self) -> dict[str, Json]:
+        return {plugin: self.journal.get(key) for plugin, key in self.journal.spec.prepared.items()}
+
+    def context(self, plugin: str, stage: str, artifacts: JsonObject, author: Author) -> Context:
+        return Context(
+            stage=stage,
+            inputs=self.journal.spec.inputs,
+            artifacts=artifacts,
+            prepared=self._prepared.get(plugin),
+            settings=self.plugin_settings.get(plugin, {}),
+            folder=self.folder,
+            progress=self.progress,
+            author=author,
+            notes=tuple(self.journal.state.stages[stage].notes),
+        )
