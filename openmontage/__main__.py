@@ -1,0 +1,3 @@
+from openmontage.cli.main import main
+
+main()

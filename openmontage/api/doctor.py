@@ -1,0 +1,55 @@
+"""Whether this machine and project can run, checked without spending or downloading."""
+
+import platform
+import shutil
+
+from openmontage.api.casting import cast, check_models, models_of
+from openmontage.api.operator import Operator
+from openmontage.core.errors import OpenmontageError
+from openmontage.core.limits import Limits
+from openmontage.core.pipeline import Pipeline, Stage
+from openmontage.core.plugin import Diagnosis
+from openmontage.project.config import Config
+
+_LOW_DISK_BYTES = 5e9
+
+
+async def diagnose(operator: Operator) -> list[Diagnosis]:
+    root = operator.project.root
+    free = shutil.disk_usage(root).free
+    found = [
+        Diagnosis("python", "ok", platform.python_version()),
+        Diagnosis("disk", "note" if free < _LOW_DISK_BYTES else "ok", f"{free / 1e9:.0f} GB free in {root}"),
+    ]
+    try:
+        latest = operator.runs.rows(limit=1)
+        found.append(Diagnosis("database", "ok", f"latest run: {latest[0].id}" if latest else "no runs yet"))
+    except OpenmontageError as error:
+        found.append(Diagnosis("database", "problem", error.message))
+    try:
+        config = operator.config()
+    except OpenmontageError as error:
+        return [*found, Diagnosis("config", "problem", error.message)]
+    found.append(_models(operator, config))
+    for name in operator.project.pipeline_names():
+        try:
+            found.append(Diagnosis(name, "ok", f"{len(operator.load(name).pipeline.stages)} stages"))
+        except OpenmontageError as error:
+            found.append(Diagnosis(name, "problem", error.message))
+    for name, plugin in operator.toolbox.plugins.items():
+        if plugin.diagnose:
+            found += await plugin.diagnose(config.plugins.get(name, {}))
+    return found
+
+
+def _models(operator: Operator, config: Config) -> Diagnosis:
+    reviewed_stage = Pipeline("doctor", "1", [Stage("any", success_criteria=["any"])])
+    try:
+        crews = operator.models.crews(cast(reviewed_stage, config, None), ["any"], operator.project.environment())
+        check_models(crews, Limits(budget_mode=config.budget_mode))
+    except OpenmontageError as error:
+        return Diagnosis("model", "problem", error.message)
+    names = " and ".join(model.settings.name for model in models_of(crews))
+    if crews["any"].reviewer is None:
+        return Diagnosis("model", "note", f"{names}; downloaded at first use; prose criteria are not reviewed")
+    return Diagnosis("model", "ok", f"{names}; nothing was sent to it")

@@ -1,0 +1,58 @@
+"""What a new run can keep of an old one."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from openmontage.core.content import Json
+from openmontage.core.errors import Refused, did_you_mean
+from openmontage.core.events import OutputsAdopted
+from openmontage.core.records import Attempt
+from openmontage.core.spec import RunSpec
+from openmontage.core.state import RunState
+from openmontage.engine.intake import check_expressions, schema_problems
+from openmontage.store.journal import Journal
+
+
+@dataclass
+class Inheritance:
+    events: list[OutputsAdopted] = field(default_factory=list)
+    contents: list[Json] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)  # relative to the old run's folder
+    notes: list[str] = field(default_factory=list)
+
+
+def inherit(old: Journal, spec: RunSpec, start: str) -> Inheritance:
+    """Every approved result that does not depend on `start`, and that the current files would still accept."""
+    if start not in spec.stages:
+        raise Refused(f'{spec.pipeline.name} has no stage "{start}".{did_you_mean(start, spec.stages)}')
+    kept, state = Inheritance(), RunState(spec)
+    for name, stage in spec.stages.items():
+        attempt = old.state.settled.get(name)
+        if name == start or name not in state.frontier or attempt is None:
+            continue
+        if reason := _misfit(old, state, attempt):
+            kept.notes.append(f"{name} runs again: {reason}")
+            continue
+        was = old.spec.stages[name]
+        if old.spec.skills.get(was.skill or "") != spec.skills.get(stage.skill or ""):
+            kept.notes.append(f"{name} is kept, though its skill has changed. Fork from it to use the new skill.")
+        outputs = attempt.outputs or {}
+        event = OutputsAdopted(name, "fork", old.id, attempt.reads, outputs, attempt.unhashed, attempt.files)
+        event.approved, event.reviewed = was.is_gated(old.spec.policy), attempt.reviewed
+        state.apply(event)
+        kept.events.append(event)
+        kept.contents += map(old.get, outputs.values())
+        kept.files += map(Path, attempt.files)
+    return kept
+
+
+def _misfit(old: Journal, state: RunState, attempt: Attempt) -> str | None:
+    spec, outputs = state.spec, old.outputs(attempt)
+    stage = spec.stages[attempt.stage]
+    if attempt.reads != state.inputs_of(stage.name) or set(outputs) != set(stage.produces):
+        return "it now needs or produces other artifacts."
+    if {check.name for check in stage.checks} - {check.name for check in old.spec.stages[stage.name].checks} - {None}:
+        return "it has a new check."
+    problems = [problem for name in outputs for problem in schema_problems(spec.schemas.get(name, {}), outputs[name])]
+    problems += check_expressions(stage, old.inputs(stage.name) | outputs, spec.inputs)
+    return f"its result no longer holds: {problems[0]}" if problems else None

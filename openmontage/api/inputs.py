@@ -1,0 +1,83 @@
+"""A run's inputs, held against the manifest's `inputs`."""
+
+import math
+import os
+from pathlib import Path
+
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.errors import Refused, did_you_mean
+from openmontage.core.pipeline import Input, Pipeline
+
+LONGEST_TEXT = 100_000
+
+_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "path": (str, Path),
+    "number": (int, float),
+    "integer": (int,),
+    "boolean": (bool,),
+}
+
+
+def declared_inputs(pipeline: Pipeline) -> dict[str, Input]:
+    return {"topic": Input(description="What the production is about."), **pipeline.inputs}
+
+
+def flag_of(name: str) -> str:
+    return "TOPIC" if name == "topic" else "--" + name.replace("_", "-")
+
+
+def resolve_inputs(pipeline: Pipeline, given: JsonObject, project: Path) -> JsonObject:
+    """Every declared input, with its default, and with paths made absolute so that any folder can resume the run."""
+    declared = declared_inputs(pipeline)
+    problems = [
+        f'{pipeline.name} has no input "{name}".{did_you_mean(name, declared)}'
+        for name in given
+        if name not in declared
+    ]
+    inputs: JsonObject = {}
+    for name, spec in declared.items():
+        value, base = given.get(name), Path.cwd()
+        if value is None or value == [] or (name == "topic" and not str(value).strip()):
+            value, base = spec.default, project
+        try:
+            inputs[name] = _resolve(spec, value, base)
+        except ValueError as error:
+            problems.append(f"{flag_of(name)} {error}")
+    if problems:
+        raise Refused("\n".join(problems), code="invalid_input")
+    return inputs
+
+
+def _resolve(spec: Input, value: Json, base: Path) -> Json:
+    if value is None:
+        if spec.required:
+            raise ValueError(f"is required. {spec.description}".strip())
+        return [] if spec.multiple else False if spec.type == "boolean" else None
+    if spec.multiple:
+        return [_one(spec, item, base) for item in (value if isinstance(value, list | tuple) else [value])]
+    return _one(spec, value, base)
+
+
+def _one(spec: Input, value: Json, base: Path) -> Json:
+    if not isinstance(value, _TYPES[spec.type]) or (isinstance(value, bool) and spec.type != "boolean"):
+        raise ValueError(f"must be of the type {spec.type}, not {value!r}.")
+    if spec.choices is not None and value not in spec.choices:
+        raise ValueError(f'must be one of {", ".join(map(str, spec.choices))}, not "{value}".')
+    if spec.type == "path":
+        path = base / os.path.expanduser(str(value))  # noqa: PTH111 - Path's raises on an unknown user
+        if not str(value) or not os.path.exists(path):  # noqa: PTH110 - Path's raises on a long name
+            raise ValueError(
+                f'names "{value}", and there is no such file or folder (looked for {path}). Check the path.'
+            )
+        return str(path.resolve())
+    if isinstance(value, str) and len(value) > LONGEST_TEXT:
+        raise ValueError(f"is longer than {LONGEST_TEXT:,} characters. Shorten it.")
+    if isinstance(value, int | float):
+        if not math.isfinite(value):
+            raise ValueError(f"must be a finite number, not {value}.")
+        if spec.minimum is not None and value < spec.minimum:
+            raise ValueError(f"must be at least {spec.minimum:g}, not {value:g}.")
+        if spec.maximum is not None and value > spec.maximum:
+            raise ValueError(f"must be at most {spec.maximum:g}, not {value:g}.")
+    return value

@@ -1,0 +1,52 @@
+"""What a caller may choose for a run."""
+
+import math
+from dataclasses import dataclass, field
+from decimal import Decimal, InvalidOperation
+from typing import get_args
+
+from openmontage.core.content import JsonObject
+from openmontage.core.errors import Refused
+from openmontage.core.pipeline import Policy
+
+_LARGEST_BUDGET = 10**9
+
+
+@dataclass(frozen=True)
+class LimitFlags:
+    """Limits that win over the manifest and the config. None leaves one as it is."""
+
+    budget: Decimal | float | str | None = None
+    max_revisions: int | None = None
+    max_send_backs: int | None = None
+    max_minutes: float | None = None
+
+    def changes(self) -> JsonObject:
+        changes: JsonObject = {}
+        if self.budget is not None:
+            try:
+                budget = Decimal(str(self.budget).removeprefix("$"))
+            except InvalidOperation:
+                budget = Decimal("NaN")
+            if not (budget.is_finite() and 0 <= budget <= _LARGEST_BUDGET):
+                raise Refused(f'--budget must be an amount in USD, such as 2.50, not "{self.budget}".')
+            changes["budget_usd"] = f"{budget:f}"
+        for name in ("max_revisions", "max_send_backs", "max_minutes"):
+            if (value := getattr(self, name)) is not None:
+                if not (math.isfinite(value) and value >= 0):
+                    raise Refused(f"--{name.replace('_', '-')} must be zero or more, not {value}.")
+                changes[name] = value
+        return changes
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    pipeline: str
+    inputs: JsonObject = field(default_factory=dict)
+    model: str | None = None
+    policy: str | None = None
+    limit_changes: JsonObject = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.policy is not None and self.policy not in get_args(Policy):
+            raise Refused(f'"{self.policy}" is not a policy. Choose from: {", ".join(get_args(Policy))}.')

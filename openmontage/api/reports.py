@@ -1,0 +1,145 @@
+"""What a run's journal says, in the shapes that callers get."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+
+from openmontage.core.content import JsonObject
+from openmontage.core.events import Stopped
+from openmontage.core.records import Gate
+from openmontage.core.state import RunState
+from openmontage.core.status import GateStatus, Phase, Reason, RunStatus, phase, stage_status
+from openmontage.store.journal import Journal
+from openmontage.store.readable import artifact_path
+from openmontage.store.runs import Runs
+
+
+@dataclass(frozen=True)
+class GateView:
+    """What a person needs in order to decide."""
+
+    id: str
+    kind: str
+    stage: str
+    hash: str
+    artifacts: JsonObject
+    descriptions: dict[str, str]  # plain text, for the artifacts whose type can give it
+    findings: list[JsonObject]
+    unreviewed: list[str]  # the prose criteria, when no reviewer has judged them
+    spend: JsonObject | None  # the tool, its arguments and its worst case
+    send_back_to: list[str]
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def status_of(journal: Journal, runs: Runs) -> RunStatus:
+    # The lock is looked at first: a driver that ends in between has then already written why.
+    driven = runs.is_driven(journal.id)
+    journal.catch_up()
+    state, folder = journal.state, runs.folder / journal.id
+    now, gates, limits = phase(state, driven=driven), state.open_gates(), state.limits
+    stop = state.stopped if now in ("halted", "failed") else None
+    return RunStatus(
+        id=journal.id,
+        pipeline=journal.spec.pipeline.name,
+        status=now,
+        reason=Reason(stop.code, stop.message) if stop else None,
+        stages=[stage_status(state, name, now) for name in state.stages],
+        gates=[GateStatus(gate.id, gate.kind, gate.stage, gate.hash) for gate in gates],
+        send_backs=state.send_backs,
+        spent_usd=float(state.spent),
+        budget_usd=float(limits.budget_usd),
+        active_seconds=round(journal.database.run(journal.id).active_seconds, 3),
+        outputs=[str(path) for path in _outputs(state, folder)],
+        tokens_in=state.tokens_in,
+        tokens_out=state.tokens_out,
+        max_revisions=limits.max_revisions,
+        max_send_backs=limits.max_send_backs,
+        max_minutes=limits.max_minutes,
+        folder=str(folder),
+        next_commands=_next_commands(journal.id, state, now, gates),
+    )
+
+
+def _outputs(state: RunState, folder: Path) -> list[Path]:
+    paths = []
+    for name, children in state.spec.children.items():
+        if not children and (attempt := state.settled.get(name)):
+            delivered = [folder / file for file in attempt.files][:1]
+            paths += delivered or [artifact_path(folder, artifact) for artifact in attempt.outputs or {}]
+    return paths
+
+
+def _next_commands(id: str, state: RunState, now: Phase, gates: list[Gate]) -> list[list[str]]:
+    commands = []
+    if now == "halted" and state.stopped:
+        commands.append(["resume", id, *_raise(state, state.stopped)])
+    elif now in ("failed", "interrupted"):
+        commands.append(["resume", id])
+    for gate in gates:
+        which = ["--stage", gate.stage] if len(gates) > 1 else []
+        commands.append(["approve", id, *which])
+        commands.append(["decline", id, *which] if gate.spend else ["revise", id, *which, "-m", "NOTE"])
+    return commands
+
+
+def _raise(state: RunState, stop: Stopped) -> list[str]:
+    limits = state.limits
+    match stop.code:
+        case "budget":
+            enough = max(limits.budget_usd, Decimal(stop.needed_usd or 0)) * 2
+            return ["--budget", f"{Decimal(math.ceil(enough * 100)) / 100:.2f}"]
+        case "revisions":
+            return ["--max-revisions", str(max(stage.revisions for stage in state.stages.values()) + 2)]
+        case "send_backs":
+            return ["--max-send-backs", str(state.send_backs + 1)]
+    return ["--max-minutes", str(max(math.ceil(limits.max_minutes * 2), 10))]
+
+
+def gate_view(journal: Journal, gate: Gate) -> GateView:
+    attempt, stage = journal.state.stages[gate.stage].attempts[-1], journal.spec.stages[gate.stage]
+    spend = {**journal.get(gate.spend.request), "worst_case_usd": float(gate.spend.cost)} if gate.spend else None
+    return GateView(
+        id=gate.id,
+        kind=gate.kind,
+        stage=gate.stage,
+        hash=gate.hash,
+        artifacts=journal.outputs(attempt),
+        descriptions={},
+        findings=attempt.findings,
+        unreviewed=[] if attempt.reviewed or spend else stage.success_criteria + stage.review_focus,
+        spend=spend,
+        send_back_to=journal.spec.ancestors(gate.stage),
+    )
+
+
+def log_of(journal: Journal) -> list[JsonObject]:
+    return [
+        {"time": timestamp(at), "event": type(event).__name__, **vars(event)}
+        for at, event in journal.database.events_after(journal.id, 0)
+    ]
+
+
+def costs_of(journal: Journal) -> JsonObject:
+    state = journal.state
+    calls = [
+        {
+            "stage": call.started.stage,
+            "attempt": call.started.attempt,
+            "kind": call.started.kind,
+            "name": call.started.name,
+            "outcome": call.ended.end if call.ended else "in_flight",
+            "reserved_usd": float(call.started.reserved),
+            "cost_usd": float(call.ended.cost if call.ended else call.started.reserved),
+            "tokens_in": call.ended.tokens_in if call.ended else 0,
+            "tokens_out": call.ended.tokens_out if call.ended else 0,
+        }
+        for call in state.calls
+        if call.started.kind != "submit"
+    ]
+    totals = {"spent_usd": float(state.spent), "budget_usd": float(state.limits.budget_usd)}
+    return {"id": journal.id, **totals, "tokens_in": state.tokens_in, "tokens_out": state.tokens_out, "calls": calls}

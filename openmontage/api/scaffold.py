@@ -1,0 +1,28 @@
+"""A small working pipeline to start from."""
+
+import re
+from pathlib import Path
+
+from openmontage.core.errors import Refused
+
+_STARTER = Path(__file__).with_name("starter")
+
+
+def write_starter(root: Path, name: str) -> list[Path]:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
+        raise Refused(f'"{name}" cannot name a pipeline. Start with a letter, and use letters, digits, "-" and "_".')
+    files = {
+        root / source.relative_to(_STARTER).as_posix().replace("NAME", name): source.read_text("utf-8").replace(
+            "NAME", name
+        )
+        for source in sorted(_STARTER.rglob("*.*"))
+    }
+    for path, text in files.items():
+        if path.exists() and path.read_bytes() != text.encode():
+            raise Refused(
+                f"{path} exists already, so nothing was written. Move it away, or use another name or folder."
+            )
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+    return list(files)

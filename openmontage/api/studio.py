@@ -1,0 +1,380 @@
+"""The Python API. What only reads the store stays quick, since the rest is imported where it is first needed."""
+
+import getpass
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from openmontage.api import reports
+from openmontage.api.options import LimitFlags, RunRequest
+from openmontage.core import decisions
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.errors import OpenmontageError, Problem, Refused
+from openmontage.core.events import Event, GateDecided, LimitsChanged
+from openmontage.core.pipeline import Pipeline
+from openmontage.core.plan import Work, plan
+from openmontage.core.progress import Progress
+from openmontage.core.state import RunState
+from openmontage.core.status import RunStatus
+from openmontage.store.journal import Journal
+from openmontage.store.readable import changed_by_hand, latest_result
+from openmontage.store.runs import Held, Runs
+
+if TYPE_CHECKING:
+    from openmontage.api.casting import ModelFactory
+    from openmontage.api.editing import Editing
+    from openmontage.api.operator import Operator
+    from openmontage.api.pruning import Pruned
+    from openmontage.core.plugin import Diagnosis, Plugin
+
+NO_CHANGES = LimitFlags()
+
+
+class Studio:
+    """A project folder and its runs. `run` is an id, a unique prefix, or None as on the command line."""
+
+    def __init__(
+        self,
+        project: str | Path = ".",
+        *,
+        plugins: Iterable["Plugin"] = (),
+        progress: Progress | None = None,
+        user: str | None = None,
+        models: "ModelFactory | None" = None,
+    ) -> None:
+        self.root = Path(project).resolve()
+        self.progress = progress or Progress()
+        self.current_run: str | None = None  # the run last started or advanced here
+        self._user = user
+        self._plugins = plugins
+        self._models = models
+        self._runs = Runs(self.root / "runs")
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        if "_operator" in vars(self):
+            await self._operator.models.close()
+        self._runs.close()
+
+    # Advancing a run. Each returns when the run ends, stops, or waits for a person.
+
+    async def run(
+        self,
+        pipeline: str | Path,
+        inputs: JsonObject | None = None,
+        *,
+        id: str | None = None,
+        model: str | None = None,
+        yes: bool = False,
+        policy: str | None = None,
+        limits: LimitFlags = NO_CHANGES,
+    ) -> RunStatus:
+        from openmontage.api.launch import new_run_id
+
+        launch = self._operator.resolve(RunRequest(str(pipeline), inputs or {}, model, policy, limits.changes()))
+        id = new_run_id(launch.spec.pipeline.name, launch.spec.inputs) if id is None else id
+        return await self._drive(await self._operator.create(id, launch), yes=yes)
+
+    async def resume(
+        self, run: str | None = None, *, model: str | None = None, yes: bool = False, limits: LimitFlags = NO_CHANGES
+    ) -> RunStatus:
+        journal = self._runs.open(run, to_change=True)
+        if journal.state.cancelled:
+            decisions.require_unfinished(journal.state)
+        return await self._drive(journal, model=model, yes=yes, first=self._raising(limits))
+
+    async def fork(
+        self,
+        run: str,
+        from_stage: str,
+        *,
+        id: str | None = None,
+        model: str | None = None,
+        yes: bool = False,
+        limits: LimitFlags = NO_CHANGES,
+    ) -> RunStatus:
+        from openmontage.api.forking import inherit
+        from openmontage.api.inputs import declared_inputs
+        from openmontage.api.launch import new_run_id
+
+        old = self._runs.open(run)
+        declared = declared_inputs(self._operator.load(old.spec.source).pipeline)
+        inputs = {name: value for name, value in old.spec.inputs.items() if name in declared}
+        changes = old.spec.flags["limits"] | limits.changes()
+        launch = self._operator.resolve(
+            RunRequest(old.spec.source, inputs, model or old.state.models.flag, old.spec.flags["policy"], changes)
+        )
+        kept = inherit(old, launch.spec, from_stage)
+        id = new_run_id(launch.spec.pipeline.name, inputs) if id is None else id
+        journal = await self._operator.create(id, launch, kept.contents, kept.events)
+        for file in kept.files:
+            copy = self._runs.folder / id / file
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):  # the driver notices, and makes it again
+                shutil.copyfile(self._runs.folder / old.id / file, copy)
+        for note in [
+            *kept.notes,
+            f"Kept from {old.id}: {', '.join(event.stage for event in kept.events) or 'nothing'}.",
+        ]:
+            self.progress.note(note)
+        return await self._drive(journal, yes=yes)
+
+    async def approve(
+        self, run: str | None = None, *, stage: str | None = None, expect: str | None = None, resume: bool = True
+    ) -> RunStatus:
+        journal = self._runs.open(run, to_change=True)
+
+        def approval(state: RunState) -> list[Event]:
+            events = decisions.approve(state, stage, expect, self.user)
+            for event in events:
+                if isinstance(event, GateDecided):
+                    self._require_no_hand_edits(journal, event.stage)
+            return events
+
+        return await self._decide(journal, approval, resume)
+
+    async def decline(
+        self, run: str | None = None, *, stage: str | None = None, expect: str | None = None, resume: bool = True
+    ) -> RunStatus:
+        journal = self._runs.open(run, to_change=True)
+        return await self._decide(journal, lambda state: decisions.decline(state, stage, expect, self.user), resume)
+
+    async def revise(
+        self,
+        run: str | None = None,
+        *,
+        note: str,
+        stage: str | None = None,
+        expect: str | None = None,
+        limits: LimitFlags = NO_CHANGES,
+        resume: bool = True,
+    ) -> RunStatus:
+        journal = self._runs.open(run, to_change=True)
+        return await self._decide(
+            journal, lambda s: decisions.revise(s, stage, note, expect, self.user), resume, limits
+        )
+
+    async def send_back(
+        self,
+        run: str | None = None,
+        *,
+        to: str,
+        note: str,
+        stage: str | None = None,
+        limits: LimitFlags = NO_CHANGES,
+        resume: bool = True,
+    ) -> RunStatus:
+        journal = self._runs.open(run, to_change=True)
+        return await self._decide(journal, lambda s: decisions.send_back(s, stage, to, note, self.user), resume, limits)
+
+    async def edit(
+        self, run: str | None, artifact: str, value: Json | Callable[[Json], Json], *, resume: bool = True
+    ) -> RunStatus:
+        """Replace an artifact, which also approves it. A function is given the current draft, to change."""
+        editing = await self._editing(run, artifact)
+        await editing.apply(value(editing.draft) if callable(value) else value, self.user)
+        return await self._carry_on(editing.journal, resume)
+
+    def cancel(self, run: str | None = None) -> RunStatus:
+        journal = self._runs.open(run, to_change=True)
+        journal.commit(lambda state: decisions.cancel(state, self.user))
+        return reports.status_of(journal, self._runs)
+
+    # Reading runs.
+
+    def status(self, run: str | None = None) -> RunStatus:
+        return reports.status_of(self._runs.open(run), self._runs)
+
+    def runs(self, limit: int | None = None) -> list[JsonObject]:
+        """Newest first."""
+        listed = []
+        for row in self._runs.rows(limit=limit):
+            journal = Journal(self._runs.database, row)
+            status = reports.status_of(journal, self._runs)
+            shown = {key: getattr(status, key) for key in ("id", "pipeline", "status", "spent_usd")}
+            listed.append(
+                {**shown, "topic": journal.spec.inputs.get("topic"), "created": reports.timestamp(row.created_at)}
+            )
+        return listed
+
+    def show(self, run: str | None, artifact: str) -> Json:
+        journal = self._runs.open(run)
+        stage = journal.spec.producer(artifact)
+        if not (attempt := latest_result(journal.state, stage)):
+            raise Refused(
+                f'Stage "{stage}" has not produced a valid {artifact} yet. `openmontage log` shows its attempts.'
+            )
+        return journal.outputs(attempt)[artifact]
+
+    def describe(self, run: str | None, artifact: str) -> str | None:
+        """The artifact as plain text, if its type can give that."""
+        journal = self._runs.open(run)
+        return self._describe(journal, {artifact: self.show(journal.id, artifact)}).get(artifact)
+
+    def results(self, run: str | None = None) -> list[str]:
+        """What a completed run's final artifacts say of themselves, where their types can give that."""
+        journal = self._runs.open(run)
+        last = [name for name, children in journal.spec.children.items() if not children and journal.state.is_complete]
+        final = {name: value for stage in last for name, value in journal.outputs(journal.state.settled[stage]).items()}
+        return list(self._describe(journal, final).values())
+
+    def gates(self, run: str | None = None) -> list[reports.GateView]:
+        journal = self._runs.open(run)
+        views = [reports.gate_view(journal, gate) for gate in journal.state.open_gates()]
+        return [replace(view, descriptions=self._describe(journal, view.artifacts)) for view in views]
+
+    def log(self, run: str | None = None) -> list[JsonObject]:
+        return reports.log_of(self._runs.open(run))
+
+    def costs(self, run: str | None = None) -> JsonObject:
+        return reports.costs_of(self._runs.open(run))
+
+    # The project.
+
+    def pipelines(self) -> list[JsonObject]:
+        listed = []
+        for name, path in self._operator.project.pipeline_names().items():
+            try:
+                facts = {"description": self.pipeline(name).description, "valid": True}
+            except OpenmontageError:
+                facts = {"description": f"Has problems: openmontage validate {name}", "valid": False}
+            listed.append({"name": name, "path": str(path), **facts})
+        return listed
+
+    def pipeline(self, pipeline: str | Path) -> Pipeline:
+        """The manifest alone, whether or not its skills and tools are here."""
+        return self._operator.load(str(pipeline), skills_needed=False).pipeline
+
+    def validate(self, pipeline: str | Path) -> list[Problem]:
+        """The warnings. Raises `InvalidFiles` with every error."""
+        warnings = self._operator.load(str(pipeline)).warnings
+        self._operator.config()
+        return warnings
+
+    def graph(self, pipeline: str | Path) -> JsonObject:
+        from openmontage.core.graph import edges
+
+        loaded = self.pipeline(pipeline)
+        links = [{"from": edge.source, "to": edge.target, "artifact": edge.artifact} for edge in edges(loaded)]
+        return {"stages": [stage.name for stage in loaded.stages], "edges": links}
+
+    async def dry_run(
+        self,
+        pipeline: str | Path,
+        inputs: JsonObject | None = None,
+        *,
+        model: str | None = None,
+        policy: str | None = None,
+        limits: LimitFlags = NO_CHANGES,
+    ) -> JsonObject:
+        """Makes the checks that `run` makes, and gives each setting with its origin. Downloads and spends nothing."""
+        launch = self._operator.resolve(RunRequest(str(pipeline), inputs or {}, model, policy, limits.changes()))
+        self._operator.checked_crews(launch)
+        await self._operator.prepare_plugins(launch, dry_run=True)
+        spec = launch.spec
+        return {
+            "pipeline": spec.pipeline.name,
+            "settings": [asdict(setting) for setting in launch.settings],
+            "stages": [{"name": name, "gate": stage.is_gated(spec.policy)} for name, stage in spec.stages.items()],
+            "starts_with": [action.stage for action in plan(RunState(spec), 0) if isinstance(action, Work)],
+        }
+
+    async def doctor(self) -> list["Diagnosis"]:
+        from openmontage.api.doctor import diagnose
+
+        return await diagnose(self._operator)
+
+    def init(self, name: str) -> list[Path]:
+        from openmontage.api.scaffold import write_starter
+
+        return write_starter(self.root, name)
+
+    def prune(self, older_than_days: float = 30, *, unfinished: bool = False, dry_run: bool = False) -> "Pruned":
+        from openmontage.api.pruning import prune
+
+        return prune(self._runs, older_than_days, unfinished=unfinished, dry_run=dry_run)
+
+    @cached_property
+    def user(self) -> str:
+        """Who decisions are recorded under."""
+        with suppress(OSError, KeyError):  # a container may run as a user with no name
+            return self._user or getpass.getuser()
+        return "unknown"
+
+    @cached_property
+    def _operator(self) -> "Operator":
+        from openmontage.api.operator import Operator
+        from openmontage.project.folder import Project
+
+        if not self.root.is_dir():
+            raise Refused(f"There is no project folder {self.root}. Check --project, or make the folder.")
+        return Operator(Project(self.root), self._runs, self.progress, self._plugins, self._models)
+
+    def _raising(self, limits: LimitFlags) -> list[Event]:
+        changes = limits.changes()
+        return [LimitsChanged(changes, self.user)] if changes else []
+
+    async def _drive(
+        self, journal: Journal, *, model: str | None = None, yes: bool = False, first: Sequence[Event] = ()
+    ) -> RunStatus:
+        self.current_run = journal.id
+        await self._operator.drive(journal, model=model, approver=self.user if yes else None, first=first)
+        return reports.status_of(journal, self._runs)
+
+    async def _decide(
+        self, journal: Journal, decide: Callable[[RunState], list[Event]], resume: bool, limits: LimitFlags = NO_CHANGES
+    ) -> RunStatus:
+        raising, seen = self._raising(limits), _waiting_for(journal.state)
+
+        def decision(state: RunState) -> list[Event]:
+            # The raise counts for this decision, and is recorded only with it.
+            trial = state.with_limits(state.limits.changed(limits.changes()))
+            events = decide(trial)
+            if not _waiting_for(state) <= seen:
+                raise Refused("The run moved on as you decided. Look at it again with `openmontage status`.")
+            return [*raising, *events]
+
+        journal.commit(decision)
+        return await self._carry_on(journal, resume)
+
+    async def _carry_on(self, journal: Journal, resume: bool) -> RunStatus:
+        if resume:
+            try:
+                return await self._drive(journal)
+            except Held:
+                self.progress.note("Recorded. The process that is running this run will carry it on.")
+            except Refused as refusal:
+                fix = f"Your decision is recorded. Afterwards: openmontage resume {journal.id}"
+                raise Refused(f"{refusal.message}\n{fix}", code=refusal.code) from None
+        return reports.status_of(journal, self._runs)
+
+    async def _editing(self, run: str | None, artifact: str) -> "Editing":
+        from openmontage.api.editing import Editing
+
+        journal = self._runs.open(run, to_change=True)
+        return await Editing.open(self._operator.workshop(journal, self._operator.config().plugins), artifact)
+
+    def _require_no_hand_edits(self, journal: Journal, stage: str) -> None:
+        for path in changed_by_hand(journal, self._runs.folder / journal.id, stage):
+            raise Refused(
+                f"{path} was changed by hand, and approving would ignore that. To use it: openmontage edit "
+                f'{journal.id} {path.stem} --file "{path}". To drop it, delete the file.'
+            )
+
+    def _describe(self, journal: Journal, artifacts: JsonObject) -> dict[str, str]:
+        types = self._operator.toolbox.artifact_types(journal.spec.pipeline.plugins)
+        describers = {name: types[name][1].describe for name in artifacts if name in types}
+        return {name: describe(artifacts[name]) for name, describe in describers.items() if describe}
+
+
+def _waiting_for(state: RunState) -> set[str]:
+    return {gate.id for gate in state.open_gates()}

@@ -1,0 +1,238 @@
+"""The commands that start a run or move it on."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from openmontage.cli.editor import edit_in_editor
+from openmontage.cli.gates import follow, report
+from openmontage.cli.output import emit_json, say, table
+from openmontage.cli.session import AsJson, Run, open_session
+from openmontage.core.content import JsonObject
+from openmontage.core.errors import Refused
+
+if TYPE_CHECKING:
+    from openmontage.api import LimitFlags
+
+app = typer.Typer()
+
+Id = Annotated[str | None, typer.Option("--id", metavar="ID", help="The new run's id.")]
+ModelName = Annotated[str | None, typer.Option("--model", metavar="PROVIDER:NAME", help="The model that directs.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Approve artifact gates. Never passes a spend gate or a limit.")]
+StageName = Annotated[str | None, typer.Option("--stage", metavar="STAGE", help="Which gate, if several are open.")]
+Expect = Annotated[str | None, typer.Option(metavar="HASH", help="Refuse unless the content has this hash.")]
+Note = Annotated[str, typer.Option("--message", "-m", metavar="NOTE", help="What should change.")]
+NoResume = Annotated[bool, typer.Option("--no-resume", help="Record the decision, and do not continue the run.")]
+Budget = Annotated[str | None, typer.Option(metavar="USD", help="The most that the whole run may spend.")]
+Revisions = Annotated[int | None, typer.Option(metavar="N", help="Revisions allowed to each stage.")]
+SendBacks = Annotated[int | None, typer.Option(metavar="N", help="Send-backs allowed to the run.")]
+Minutes = Annotated[float | None, typer.Option(metavar="M", help="Minutes of work allowed to the run.")]
+
+
+def _limits(budget: str | None, revisions: int | None, send_backs: int | None, minutes: float | None) -> "LimitFlags":
+    from openmontage.api import LimitFlags
+
+    return LimitFlags(budget, revisions, send_backs, minutes)
+
+
+@app.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
+def run(
+    context: typer.Context,
+    words: Annotated[list[str] | None, typer.Argument(metavar="PIPELINE [TOPIC] [INPUTS]", show_default=False)] = None,
+    id: Id = None,
+    model: ModelName = None,
+    yes: Yes = False,
+    policy: Annotated[str | None, typer.Option(metavar="P", help="guided, manual_all or auto_noncreative.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and show each setting with its origin.")] = False,
+    budget: Budget = None,
+    max_revisions: Revisions = None,
+    max_send_backs: SendBacks = None,
+    max_minutes: Minutes = None,
+    as_json: AsJson = False,
+    help: Annotated[bool, typer.Option("--help", help="Show this message, with a pipeline's own inputs.")] = False,
+) -> int:
+    """Start a run of a pipeline."""
+    if help:
+        say(context.get_help())
+        if not words:
+            return 0
+    if not words or words[0].startswith("-"):
+        raise Refused("Name the pipeline first, as in: openmontage run documentary-montage", code="usage")
+    from openmontage.cli.run_inputs import inputs_help, parse_inputs
+
+    with open_session(context, as_json, live=True) as session:
+        studio, limits = session.studio, _limits(budget, max_revisions, max_send_backs, max_minutes)
+        pipeline = studio.pipeline(words[0])
+        if help:
+            say(f"\n{inputs_help(pipeline)}")
+            return 0
+        inputs = parse_inputs(pipeline, words[1:])
+        if dry_run:
+            _show_plan(
+                session.wait(studio.dry_run(words[0], inputs, model=model, policy=policy, limits=limits)), as_json
+            )
+            return 0
+        topic = pipeline.inputs.get("topic")
+        if "topic" not in inputs and session.is_interactive and not yes and not (topic and topic.default):
+            required = topic is not None and topic.required
+            question = "Topic" if required else "Topic (Enter for none)"
+            inputs["topic"] = typer.prompt(question, default=None if required else "", show_default=False)
+        step = studio.run(words[0], inputs, id=id, model=model, yes=yes, policy=policy, limits=limits)
+        return follow(session, step, yes=yes)
+
+
+def _show_plan(plan: JsonObject, as_json: bool) -> None:
+    if as_json:
+        return emit_json(plan)
+    rows = [
+        (row["name"], "none" if row["value"] in (None, []) else row["value"], row["origin"]) for row in plan["settings"]
+    ]
+    say(table([("SETTING", "VALUE", "FROM"), *rows]))
+    say("\nStages: " + ", ".join(stage["name"] + " (gate)" * stage["gate"] for stage in plan["stages"]))
+    return say(f"It would start with {', '.join(plan['starts_with'])}. Nothing was run or spent.")
+
+
+@app.command()
+def resume(
+    context: typer.Context,
+    run: Run = None,
+    model: ModelName = None,
+    yes: Yes = False,
+    budget: Budget = None,
+    max_revisions: Revisions = None,
+    max_send_backs: SendBacks = None,
+    max_minutes: Minutes = None,
+    as_json: AsJson = False,
+) -> int:
+    """Continue a run from where it stopped."""
+    with open_session(context, as_json, live=True) as session:
+        limits = _limits(budget, max_revisions, max_send_backs, max_minutes)
+        return follow(session, session.studio.resume(run, model=model, yes=yes, limits=limits), yes=yes)
+
+
+@app.command()
+def approve(
+    context: typer.Context,
+    run: Run = None,
+    stage: StageName = None,
+    expect: Expect = None,
+    no_resume: NoResume = False,
+    as_json: AsJson = False,
+) -> int:
+    """Approve a gate, or accept the last draft after a halt."""
+    with open_session(context, as_json, live=True) as session:
+        step = session.studio.approve(run, stage=stage, expect=expect, resume=not no_resume)
+        return follow(session, step, resume=not no_resume)
+
+
+@app.command()
+def decline(
+    context: typer.Context,
+    run: Run = None,
+    stage: StageName = None,
+    no_resume: NoResume = False,
+    as_json: AsJson = False,
+) -> int:
+    """Decline a tool call at a spend gate."""
+    with open_session(context, as_json, live=True) as session:
+        return follow(session, session.studio.decline(run, stage=stage, resume=not no_resume), resume=not no_resume)
+
+
+@app.command()
+def revise(
+    context: typer.Context,
+    note: Note,
+    run: Run = None,
+    stage: StageName = None,
+    budget: Budget = None,
+    max_revisions: Revisions = None,
+    max_send_backs: SendBacks = None,
+    max_minutes: Minutes = None,
+    no_resume: NoResume = False,
+    as_json: AsJson = False,
+) -> int:
+    """Have the stage at a gate try again, with a note."""
+    with open_session(context, as_json, live=True) as session:
+        limits = _limits(budget, max_revisions, max_send_backs, max_minutes)
+        step = session.studio.revise(run, note=note, stage=stage, limits=limits, resume=not no_resume)
+        return follow(session, step, resume=not no_resume)
+
+
+@app.command("send-back")
+def send_back(
+    context: typer.Context,
+    to: Annotated[str, typer.Option(metavar="STAGE", help="The earlier stage that should work again.")],
+    note: Note,
+    run: Run = None,
+    stage: StageName = None,
+    budget: Budget = None,
+    max_revisions: Revisions = None,
+    max_send_backs: SendBacks = None,
+    max_minutes: Minutes = None,
+    no_resume: NoResume = False,
+    as_json: AsJson = False,
+) -> int:
+    """Return the work to an earlier stage, with a note."""
+    with open_session(context, as_json, live=True) as session:
+        limits = _limits(budget, max_revisions, max_send_backs, max_minutes)
+        step = session.studio.send_back(run, to=to, note=note, stage=stage, limits=limits, resume=not no_resume)
+        return follow(session, step, resume=not no_resume)
+
+
+def run_and_artifact(words: list[str]) -> tuple[str | None, str]:
+    if len(words) > 2:
+        raise Refused(f"Expected [RUN] ARTIFACT, and got {len(words)} words.", code="usage")
+    return (words[0] if len(words) == 2 else None), words[-1]
+
+
+@app.command()
+def edit(
+    context: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] ARTIFACT")],
+    file: Annotated[Path | None, typer.Option(metavar="F", help="JSON or YAML. Default: open $EDITOR.")] = None,
+    no_resume: NoResume = False,
+    as_json: AsJson = False,
+) -> int:
+    """Replace an artifact with your own version, which approves it."""
+    from openmontage.project.documents import read_document
+
+    run, artifact = run_and_artifact(words)
+    with open_session(context, as_json, live=True) as session:
+        if file:
+            step = session.studio.edit(run, artifact, read_document(file), resume=not no_resume)
+            return follow(session, step, resume=not no_resume)
+        status = edit_in_editor(session, run, artifact)
+        if no_resume or status.status == "running":
+            report(session, status)
+            return 0
+        return follow(session, session.studio.resume(status.id))
+
+
+@app.command()
+def fork(
+    context: typer.Context,
+    run: Annotated[str, typer.Argument(metavar="RUN")],
+    from_stage: Annotated[str, typer.Option("--from", metavar="STAGE", help="The first stage to run again.")],
+    id: Id = None,
+    model: ModelName = None,
+    yes: Yes = False,
+    budget: Budget = None,
+    max_revisions: Revisions = None,
+    max_send_backs: SendBacks = None,
+    max_minutes: Minutes = None,
+    as_json: AsJson = False,
+) -> int:
+    """Start a new run from the current files, keeping the earlier stages."""
+    with open_session(context, as_json, live=True) as session:
+        limits = _limits(budget, max_revisions, max_send_backs, max_minutes)
+        return follow(
+            session, session.studio.fork(run, from_stage, id=id, model=model, yes=yes, limits=limits), yes=yes
+        )
+
+
+@app.command()
+def cancel(context: typer.Context, run: Run = None, as_json: AsJson = False) -> None:
+    """End a run for good, keeping what it made."""
+    with open_session(context, as_json) as session:
+        report(session, session.studio.cancel(run))

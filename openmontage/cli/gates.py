@@ -1,0 +1,123 @@
+"""Follows a run to its end, asking at each gate when a person is there to answer."""
+
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from openmontage.cli.editor import edit_in_editor
+from openmontage.cli.output import DONE, FAILED, HALTED, INTERRUPTED, WAITING, emit_json, say
+from openmontage.cli.session import Session
+from openmontage.cli.views import show_gate, show_status, spending
+from openmontage.core.errors import LimitReached, Refused
+
+if TYPE_CHECKING:
+    from openmontage.api.reports import GateView
+    from openmontage.core.status import RunStatus
+
+_EXIT_CODES = {"awaiting_approval": WAITING, "halted": HALTED, "failed": FAILED, "cancelled": FAILED}
+
+
+def follow(session: Session, step: Coroutine[Any, Any, "RunStatus"], *, resume: bool = True, yes: bool = False) -> int:
+    """Runs the first step, then any that the person chooses. Returns the exit code."""
+    studio = session.studio
+    try:
+        status = session.wait(step)
+        while resume and status.status == "awaiting_approval" and session.is_interactive:
+            if not _decide(session, status):
+                break
+            status = _carry_on(session, status.id, yes)
+    except (KeyboardInterrupt, typer.Abort):
+        if studio.current_run is None:
+            raise
+        say(err=True)
+        report(session, studio.status(studio.current_run))
+        return INTERRUPTED
+    if resume and not session.as_json:
+        if not session.is_interactive:
+            for gate in studio.gates(status.id) if status.gates else []:
+                show_gate(gate)
+        for text in studio.results(status.id):
+            say(f"\n{text}\n")
+    report(session, status)
+    return _EXIT_CODES.get(status.status, DONE)
+
+
+def report(session: Session, status: "RunStatus") -> None:
+    if session.as_json:
+        emit_json(status.to_json())
+        for words in status.next_commands:
+            say(f"Next: {session.command(words)}", err=True)
+    else:
+        show_status(session, status)
+
+
+def _carry_on(session: Session, run: str, yes: bool) -> "RunStatus":
+    status = session.studio.status(run)
+    return session.wait(session.studio.resume(run, yes=yes)) if status.status == "interrupted" else status
+
+
+def _decide(session: Session, status: "RunStatus") -> bool:
+    """False when the person leaves the gate open."""
+    gates = session.studio.gates(status.id)
+    if gates:
+        show_gate(gates[0])
+        say(spending(status))
+    # Another process may decide meanwhile, and then there is nothing left to ask.
+    while gates and gates[0].id in {gate.id for gate in session.studio.status(status.id).gates}:
+        try:
+            return _ask(session, status, gates[0])
+        except Refused as refusal:
+            say(refusal.message, colour="red")
+    return True
+
+
+def _ask(session: Session, status: "RunStatus", gate: "GateView") -> bool:
+    studio, run = session.studio, status.id
+    choices = ["approve", "decline"] if gate.spend else ["approve", "revise"]
+    if not gate.spend:
+        choices += ["send-back"] * bool(gate.send_back_to) + ["edit"] * bool(gate.artifacts)
+    match _choose(", ".join(f"[{choice[0]}]{choice[1:]}" for choice in [*choices, "quit"]), [*choices, "quit"]):
+        case "approve":
+            session.runner.run(studio.approve(run, stage=gate.stage, expect=gate.hash, resume=False))
+        case "decline":
+            session.runner.run(studio.decline(run, stage=gate.stage, expect=gate.hash, resume=False))
+        case "revise":
+            note = typer.prompt("What should change")
+            used = next(stage.revisions for stage in status.stages if stage.name == gate.stage)
+            revise = partial(studio.revise, run, note=note, stage=gate.stage, expect=gate.hash, resume=False)
+            _within_limits(session, revise, {"max_revisions": used + 1})
+        case "send-back":
+            to = _choose(f"To which stage ({', '.join(gate.send_back_to)})", gate.send_back_to)
+            note = typer.prompt("What should change there")
+            send_back = partial(studio.send_back, run, to=to, note=note, stage=gate.stage, resume=False)
+            _within_limits(session, send_back, {"max_send_backs": status.send_backs + 1})
+        case "edit":
+            names = list(gate.artifacts)
+            edit_in_editor(session, run, _choose(f"Which artifact ({', '.join(names)})", names))
+        case _:
+            return False
+    return True
+
+
+def _choose(question: str, choices: list[str]) -> str:
+    matching = choices
+    while len(matching) != 1:
+        answer = typer.prompt(question).strip().casefold()
+        matching = [choice for choice in choices if choice.casefold() == answer]
+        matching = matching or [choice for choice in choices if choice.casefold().startswith(answer)]
+    return matching[0]
+
+
+def _within_limits(
+    session: Session, decide: Callable[..., Coroutine[Any, Any, object]], raised: dict[str, int]
+) -> None:
+    from openmontage.api import LimitFlags
+
+    try:
+        session.runner.run(decide())
+    except LimitReached as limit:
+        if not typer.confirm(f"No {limit.code.replace('_', '-')} are left. Allow one more?"):
+            raise Refused("Nothing was changed.") from None
+        session.runner.run(decide(limits=LimitFlags(**raised)))

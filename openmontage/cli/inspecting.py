@@ -1,0 +1,79 @@
+"""The commands that look at runs."""
+
+from typing import Annotated
+
+import typer
+
+from openmontage.cli.advancing import run_and_artifact
+from openmontage.cli.output import emit_json, say, table
+from openmontage.cli.session import AsJson, Run, open_session
+from openmontage.cli.views import log_line, outline, show_status
+from openmontage.core.limits import usd
+
+app = typer.Typer()
+
+
+@app.command()
+def status(context: typer.Context, run: Run = None, as_json: AsJson = False) -> None:
+    """Show where a run stands, and what to do next."""
+    with open_session(context, as_json) as session:
+        found = session.studio.status(run)
+        if as_json:
+            emit_json(found.to_json())
+        else:
+            show_status(session, found)
+
+
+@app.command("list")
+def list_runs(
+    context: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="Every run, not only the newest 50.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the runs, newest first."""
+    with open_session(context, as_json) as session:
+        runs = session.studio.runs(None if everything else 51)
+    if not everything and len(runs) > 50:
+        runs.pop()
+        say("These are the newest 50. Add --all for the rest.", err=True)
+    if as_json:
+        return emit_json(runs)
+    rows = [(run["id"], run["pipeline"], run["status"], usd(run["spent_usd"]), run["created"]) for run in runs]
+    return say(table([("RUN", "PIPELINE", "STATUS", "SPENT", "STARTED"), *rows]) if runs else "No runs yet.")
+
+
+@app.command()
+def show(
+    context: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] ARTIFACT")],
+    as_json: AsJson = False,
+) -> None:
+    """Show an artifact."""
+    run, artifact = run_and_artifact(words)
+    with open_session(context, as_json) as session:
+        value = session.studio.show(run, artifact)
+        if as_json:
+            emit_json(value)
+        else:
+            say(session.studio.describe(run, artifact) or outline(value))
+
+
+@app.command()
+def log(context: typer.Context, run: Run = None, as_json: AsJson = False) -> None:
+    """Show all that happened in a run."""
+    with open_session(context, as_json) as session:
+        entries = session.studio.log(run)
+    return emit_json(entries) if as_json else say("\n".join(map(log_line, entries)))
+
+
+@app.command()
+def costs(context: typer.Context, run: Run = None, as_json: AsJson = False) -> None:
+    """Show each call of a run, and what it cost."""
+    with open_session(context, as_json) as session:
+        ledger = session.studio.costs(run)
+    if as_json:
+        return emit_json(ledger)
+    keys = ("stage", "attempt", "kind", "name", "outcome", "tokens_in", "tokens_out")
+    rows = [(*(call[key] for key in keys), usd(call["cost_usd"])) for call in ledger["calls"]]
+    say(table([("STAGE", "ATTEMPT", "KIND", "NAME", "OUTCOME", "READ", "WRITTEN", "COST"), *rows]))
+    return say(f"{usd(ledger['spent_usd'])} of {usd(ledger['budget_usd'])} spent")

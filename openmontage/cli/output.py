@@ -1,0 +1,35 @@
+"""Everything printed goes through here, so that text from models and files stays text."""
+
+import json
+import re
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from openmontage.core.content import Json
+
+DONE, FAILED, REFUSED, WAITING, HALTED, INTERRUPTED = 0, 1, 2, 3, 4, 130
+
+# Control codes, and the marks that reorder a line, can redraw or disguise what a person is about to approve.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
+
+
+def say(text: str = "", *, err: bool = False, colour: str | None = None, bold: bool = False) -> None:
+    stream = sys.stderr if err else sys.stdout
+    text = plain(text).encode(stream.encoding, "replace").decode(stream.encoding)
+    typer.secho(text, file=stream, fg=colour, bold=bold or None)
+
+
+def emit_json(value: Json) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def table(rows: Sequence[Sequence[object]], indent: str = "") -> str:
+    cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

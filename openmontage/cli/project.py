@@ -1,0 +1,115 @@
+"""The commands about a project and its pipelines."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from openmontage.cli.output import DONE, FAILED, REFUSED, emit_json, say, table
+from openmontage.cli.session import AsJson, PipelineName, open_session
+from openmontage.cli.views import graph_mermaid, graph_text
+from openmontage.core.content import JsonObject
+from openmontage.core.errors import InvalidFiles, Refused
+
+app = typer.Typer()
+
+
+@app.command()
+def pipelines(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the pipelines that can be run here."""
+    with open_session(context, as_json) as session:
+        found = session.studio.pipelines()
+    return emit_json(found) if as_json else say(table([(item["name"], item["description"]) for item in found]))
+
+
+@app.command()
+def validate(
+    context: typer.Context,
+    pipeline: Annotated[str | None, typer.Argument(metavar="[PIPELINE]", help="Default: all of them.")] = None,
+    as_json: AsJson = False,
+) -> int:
+    """Check a pipeline's files, without running anything."""
+    results: list[JsonObject] = []
+    with open_session(context, as_json) as session:
+        for name in [pipeline] if pipeline else [item["name"] for item in session.studio.pipelines()]:
+            try:
+                errors, warnings = [], session.studio.validate(name)
+            except InvalidFiles as invalid:
+                errors, warnings = list(invalid.problems), []
+            results.append({"name": name, "errors": list(map(vars, errors)), "warnings": list(map(vars, warnings))})
+            for problem in errors:
+                say(str(problem), err=True, colour="red")
+            for problem in warnings:
+                say(f"Warning: {problem}", err=True, colour="yellow")
+            if not as_json and not errors:
+                say(f"{name} is valid.")
+    valid = not any(result["errors"] for result in results)
+    if as_json:
+        emit_json({"valid": valid, "pipelines": results})
+    return DONE if valid else REFUSED
+
+
+@app.command()
+def graph(
+    context: typer.Context,
+    pipeline: PipelineName,
+    format: Annotated[Literal["text", "mermaid", "json"], typer.Option(help="How to draw it.")] = "text",
+    as_json: AsJson = False,
+) -> None:
+    """Show a pipeline's stages in run order, and the artifacts between them."""
+    with open_session(context, as_json) as session:
+        drawn = session.studio.graph(pipeline)
+        if as_json or format == "json":
+            return emit_json(drawn)
+        loaded = session.studio.pipeline(pipeline)
+    gated = {stage.name for stage in loaded.stages if stage.is_gated(loaded.policy or "guided")}
+    return say((graph_mermaid if format == "mermaid" else graph_text)(drawn, gated))
+
+
+@app.command()
+def doctor(context: typer.Context, as_json: AsJson = False) -> int:
+    """Check this machine, the config and the model."""
+    with open_session(context, as_json) as session:
+        found = session.wait(session.studio.doctor())
+    healthy = all(item.state != "problem" for item in found)
+    if as_json:
+        emit_json({"ok": healthy, "checks": list(map(vars, found))})
+    else:
+        say(table([(item.state, item.name, item.detail) for item in found]))
+    return DONE if healthy else FAILED
+
+
+@app.command()
+def init(context: typer.Context, name: Annotated[str, typer.Argument(metavar="NAME")], as_json: AsJson = False) -> None:
+    """Write a small working pipeline to start from."""
+    with open_session(context, as_json) as session:
+        files = session.studio.init(name)
+        if as_json:
+            return emit_json({"pipeline": name, "files": list(map(str, files))})
+        say("\n".join(f"Wrote {path.relative_to(session.studio.root)}" for path in files))
+        return say(f"\nTry it: {session.command(['run', name, 'why bread rises'])}")
+
+
+@app.command()
+def prune(
+    context: typer.Context,
+    older_than: Annotated[float, typer.Option(metavar="DAYS", help="Days since a run or file was last used.")] = 30,
+    unfinished: Annotated[bool, typer.Option("--unfinished", help="Also runs that could still be resumed.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be deleted.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete old runs, with their films, and unused cached media."""
+    with open_session(context, as_json) as session:
+        pruned = session.studio.prune(older_than, unfinished=unfinished, dry_run=True)
+        lines = [f"Run {id}" for id in pruned.runs]
+        lines.append(f"{len(pruned.runs)} runs and {pruned.cache_files} cached files, {pruned.bytes / 1e6:.1f} MB")
+        say("\n".join(lines), err=as_json)
+        if not dry_run:
+            if (
+                pruned.runs
+                and not yes
+                and not (session.is_interactive and typer.confirm("Delete them, films and all?"))
+            ):
+                raise Refused("Nothing was deleted. To delete these runs with their films, add --yes.")
+            pruned = session.studio.prune(older_than, unfinished=unfinished)
+    return emit_json(vars(pruned)) if as_json else say("Nothing was deleted." if dry_run else "Deleted.")

@@ -1,0 +1,61 @@
+"""The flags of `run` that come from a manifest's `inputs`."""
+
+import argparse
+from typing import NoReturn
+
+from openmontage.api.inputs import declared_inputs, flag_of
+from openmontage.cli.output import table
+from openmontage.core.content import JsonObject
+from openmontage.core.errors import Refused, did_you_mean
+from openmontage.core.pipeline import Input, Pipeline
+
+_PARSERS = {"string": str, "path": str, "number": float, "integer": int}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Refused(f"{message}. See openmontage run {self.prog} --help.", code="usage")
+
+
+def parse_inputs(pipeline: Pipeline, words: list[str]) -> JsonObject:
+    parser = _Parser(prog=pipeline.name, add_help=False, allow_abbrev=False)
+    flags = {flag_of(name): (name, spec) for name, spec in pipeline.inputs.items() if name != "topic"}
+    for flag, (name, spec) in flags.items():
+        if spec.type != "boolean":
+            parser.add_argument(flag, dest=name, type=_PARSERS[spec.type], action="append")
+            continue
+        parser.add_argument(flag, dest=name, action="store_const", const=[True])
+        if spec.default:
+            parser.add_argument(f"--no-{flag[2:]}", dest=name, action="store_const", const=[False])
+    parsed, rest = parser.parse_known_args(words)
+    for word in rest:
+        if word.startswith("--"):
+            flag = word.partition("=")[0]
+            parser.error(f"{pipeline.name} has no flag {flag}.{did_you_mean(flag, flags)}".rstrip("."))
+    if len(rest) > 1:
+        parser.error(
+            f"Expected one topic, and got {len(rest)} words. Quote it, and repeat a flag for each of its values"
+        )
+    inputs: JsonObject = {"topic": rest[0]} if rest else {}
+    for flag, (name, spec) in flags.items():
+        if values := getattr(parsed, name):
+            if len(values) > 1 and not spec.multiple:
+                parser.error(f"{flag} was given {len(values)} times, and takes one value")
+            inputs[name] = values if spec.multiple else values[0]
+    return inputs
+
+
+def inputs_help(pipeline: Pipeline) -> str:
+    rows = [(_usage(name, spec), _meaning(spec)) for name, spec in declared_inputs(pipeline).items()]
+    return f"Inputs of {pipeline.name}:\n{table(rows, '  ')}"
+
+
+def _usage(name: str, spec: Input) -> str:
+    if name == "topic" or spec.type == "boolean":
+        return f"--no-{flag_of(name)[2:]}" if spec.default is True else flag_of(name)
+    return f"{flag_of(name)} {'|'.join(map(str, spec.choices)) if spec.choices else spec.type.upper()}"
+
+
+def _meaning(spec: Input) -> str:
+    default = f"Default: {spec.default}." if spec.default is not None else ""
+    return f"{spec.description} {'Required.' * spec.required} {'Repeatable.' * spec.multiple} {default}"

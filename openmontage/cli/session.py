@@ -1,0 +1,89 @@
+"""What commands share: their common options, and a studio with an event loop."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from openmontage.cli.output import say
+from openmontage.core.progress import Progress
+
+if TYPE_CHECKING:
+    from asyncio import Runner
+
+    from openmontage.api import Studio
+
+T = TypeVar("T")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
+Run = Annotated[str | None, typer.Argument(metavar="[RUN]", help="An id or a unique prefix. Default: the latest.")]
+PipelineName = Annotated[str, typer.Argument(metavar="PIPELINE", help="A name or the path of a manifest.")]
+
+
+class LineProgress(Progress):
+    """For a log or a pipe: notes, and each bar at every quarter."""
+
+    def __init__(self) -> None:
+        self._quarters: dict[str, int] = {}
+
+    def note(self, message: str) -> None:
+        say(message, err=True)
+
+    def bar(self, label: str, done: float, total: float, unit: str = "items") -> None:
+        quarter = int(4 * done / total) if total else 4
+        if quarter and quarter != self._quarters.get(label):
+            self.note(f"{label}: {done / total if total else 1:.0%}")
+        self._quarters[label] = quarter
+
+    def showing(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+
+@dataclass
+class Session:
+    studio: "Studio"
+    runner: "Runner"
+    progress: LineProgress
+    as_json: bool
+
+    @property
+    def is_interactive(self) -> bool:
+        return not self.as_json and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        with self.progress.showing():
+            return self.runner.run(work)
+
+    def command(self, words: Sequence[str]) -> str:
+        """A command that works when pasted here, also from an environment that was never activated."""
+        program = (
+            "openmontage" if shutil.which("openmontage") or Path(sys.argv[0]).stem != "openmontage" else sys.argv[0]
+        )
+        project = [] if self.studio.root == Path.cwd().resolve() else ["--project", str(self.studio.root)]
+        return shlex.join([program, *project, *words])
+
+
+@contextmanager
+def open_session(context: typer.Context, as_json: bool, *, live: bool = False) -> Iterator[Session]:
+    # Imported here, so that --help loads none of it.
+    from asyncio import Runner
+
+    from openmontage.api import Studio
+
+    progress = LineProgress()
+    if live and sys.stderr.isatty():
+        from openmontage.cli.live import LiveProgress
+
+        progress = LiveProgress()
+    studio = Studio(context.obj, progress=progress)
+    with Runner() as runner:
+        try:
+            yield Session(studio, runner, progress, as_json)
+        finally:
+            runner.run(studio.close())

@@ -1,0 +1,114 @@
+"""Runs, gates and artifacts as text for a person."""
+
+from typing import TYPE_CHECKING
+
+from openmontage.cli.output import say, table
+from openmontage.cli.session import Session
+from openmontage.core.content import Json, JsonObject
+from openmontage.core.limits import usd
+
+if TYPE_CHECKING:
+    from openmontage.api.reports import GateView
+    from openmontage.core.status import RunStatus
+
+_COLOURS = {"completed": "green", "failed": "red", "halted": "yellow", "awaiting_approval": "cyan"}
+_MOST_GATE_LINES = 200
+
+
+def outline(value: Json) -> str:
+    import yaml
+
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=100).rstrip()
+
+
+def spending(status: "RunStatus") -> str:
+    return (
+        f"{usd(status.spent_usd)} of {usd(status.budget_usd)} spent; {status.tokens_in:,} tokens read and "
+        f"{status.tokens_out:,} written; {status.active_seconds / 60:.1f} of {status.max_minutes:g} minutes; "
+        f"{status.send_backs} of {status.max_send_backs} send-backs"
+    )
+
+
+def show_status(session: Session, status: "RunStatus") -> None:
+    say(
+        f"{status.id} ({status.pipeline}): {status.status.replace('_', ' ')}",
+        colour=_COLOURS.get(status.status),
+        bold=True,
+    )
+    rows = [
+        (
+            stage.name,
+            stage.status.replace("_", " "),
+            f"{stage.revisions} of {status.max_revisions} revisions" * bool(stage.revisions),
+        )
+        for stage in status.stages
+    ]
+    say(table(rows, "  "))
+    say(spending(status))
+    if status.reason:
+        say(f"\n{status.reason.message}", colour=_COLOURS[status.status])
+    if status.outputs:
+        say("\n" + "\n".join(status.outputs), bold=True)
+    if status.next_commands:
+        say("\nNext:\n" + "\n".join(f"  {session.command(words)}" for words in status.next_commands))
+
+
+def show_gate(gate: "GateView") -> None:
+    say(f"\nGate: {gate.stage} ({gate.hash[:12]})", colour="cyan", bold=True)
+    if gate.spend:
+        say(f"The director asks to call {gate.spend['tool']}, for up to {usd(gate.spend['worst_case_usd'])}, with:")
+        say(_shortened(outline(gate.spend["arguments"]), "the run's database"))
+    for name, artifact in gate.artifacts.items():
+        say(_shortened(gate.descriptions.get(name) or outline({name: artifact}), f"openmontage show RUN {name}"))
+    for finding in gate.findings:
+        say(f"Reviewer's {finding['severity']}: {finding['message']}", colour="yellow")
+    if gate.unreviewed:
+        say("\nNot reviewed: no model has judged these criteria, so please do.", colour="yellow")
+        say("\n".join(f"  - {criterion}" for criterion in gate.unreviewed))
+    say()
+
+
+def _shortened(text: str, rest: str) -> str:
+    lines = text.splitlines()
+    more = len(lines) - _MOST_GATE_LINES
+    return text if more <= 0 else "\n".join([*lines[:_MOST_GATE_LINES], f"… {more} more lines in: {rest}"])
+
+
+def log_line(entry: JsonObject) -> str:
+    text = {
+        "AttemptStarted": "attempt {attempt} began ({cause})",
+        "AttemptFinished": "attempt {attempt} {outcome}",
+        "AttemptAbandoned": "attempt {attempt} abandoned: {reason}",
+        "OutputsAdopted": "{cause} by {by}",
+        "CallStarted": "{kind} call to {name}, ${reserved} reserved",
+        "CallEnded": "call {end}, ${cost}, {tokens_in} tokens read, {tokens_out} written",
+        "SpendRequested": "asks to spend ${cost} on {tool}",
+        "GateDecided": "{decision} by {by} {note}",
+        "SentBack": "sent back to {to} by {by}: {reason}",
+        "LimitsChanged": "limits changed by {by}: {changes}",
+        "ModelsChanged": "models: {names}",
+        "Resumed": "a process took up the run",
+        "Stopped": "{status}: {message}",
+        "Cancelled": "cancelled by {by}",
+    }[entry["event"]]
+    names = ", ".join(sorted({name for roles in entry.get("models", {}).values() for name in roles if name})) or "none"
+    details = [finding["message"] for finding in entry.get("findings", [])] + [entry.get("error")]
+    line = f"{entry['time']}  {entry['stage'] + ': ' if 'stage' in entry else ''}{text.format(**entry, names=names)}"
+    return "\n    ".join([line.rstrip(), *filter(None, details)])
+
+
+def graph_text(graph: JsonObject, gated: set[str]) -> str:
+    needs: dict[str, list[str]] = {name: [] for name in graph["stages"]}
+    for edge in graph["edges"]:
+        needs[edge["to"]].append(f"{edge['artifact']} ({edge['from']})")
+    return table(
+        [(name, "gate" * (name in gated), "<- " * bool(needs[name]) + ", ".join(needs[name])) for name in needs]
+    )
+
+
+def graph_mermaid(graph: JsonObject, gated: set[str]) -> str:
+    # Nodes get ids of our own, since a stage may be called "end", which Mermaid reserves.
+    ids = {name: f"s{index}" for index, name in enumerate(graph["stages"])}
+    nodes = [f'    {id}{{{{"{name}"}}}}' if name in gated else f'    {id}["{name}"]' for name, id in ids.items()]
+    edges = [f'    {ids[edge["from"]]} -->|"{edge["artifact"]}"| {ids[edge["to"]]}' for edge in graph["edges"]]
+    return "\n".join(["flowchart TD", *nodes, *edges])
