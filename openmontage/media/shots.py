@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,6 +47,12 @@ class Span:
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+    def part(self, start: float, end: float) -> "Span":
+        """A stretch of this shot."""
+        activity = self.activity[round((start - self.start) / _STEP) : math.ceil((end - self.start) / _STEP)]
+        motion = _mean(list(activity)) if activity else 0.0
+        return replace(self, start=start, end=end, motion=motion, liveliest=(start + end) / 2, activity=activity)
 
     def best_in(self, seconds: float) -> float:
         """The in point of the `seconds` in which most happens. Count any dissolve handle in `seconds`."""

@@ -1,0 +1,70 @@
+"""What each media file holds, worked out once for each content."""
+
+import asyncio
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from openmontage.core.content import Json, content_hash
+from openmontage.core.errors import RunFailure
+from openmontage.host.files import cache_folder, file_hash, replacing
+from openmontage.media.ffmpeg import Ffmpeg
+from openmontage.media.probe import MediaInfo, probe
+from openmontage.media.shots import Span, find_shots
+
+_METHOD = 1  # raise it when probing or splitting changes, so that older results are not used
+
+
+@dataclass(frozen=True)
+class Analysis:
+    sha256: str
+    info: MediaInfo
+    spans: list[Span]
+
+
+async def analyse(ffmpeg: Ffmpeg, path: Path) -> Analysis:
+    sha256 = await asyncio.to_thread(_hash_of, path)
+    entry = cache_folder() / "footage" / f"{sha256}-{_METHOD}.json"
+    if known := _recall(entry):
+        return Analysis(sha256, MediaInfo(**known["info"]), [Span(**span) for span in known["spans"]])
+    info = await asyncio.to_thread(probe, path)
+    analysis = Analysis(sha256, info, await find_shots(ffmpeg, path, info))
+    _remember(entry, asdict(analysis))
+    return analysis
+
+
+async def analyse_unchanged(ffmpeg: Ffmpeg, file: str, sha256: str) -> Analysis:
+    """The file must still be the one that was chosen, and perhaps approved."""
+    path = Path(file)
+    if not path.is_file() or await asyncio.to_thread(_hash_of, path) != sha256:
+        raise RunFailure(
+            f"{path} {'has changed' if path.is_file() else 'is gone'} since this run chose it. Put the original back "
+            "and resume, or choose again with `openmontage fork RUN --from assets`.",
+            code="file_changed",
+        )
+    return await analyse(ffmpeg, path)
+
+
+def _hash_of(path: Path) -> str:
+    """A library can be terabytes, so a file is read again only if the system says that it was written."""
+    facts = path.stat()
+    identity = [str(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino]
+    entry = cache_folder() / "hashes" / f"{content_hash(identity)}.json"
+    sha256: str | None = _recall(entry)
+    if not sha256:
+        _remember(entry, sha256 := file_hash(path))
+    return sha256
+
+
+def _recall(entry: Path) -> Json:
+    with suppress(OSError, ValueError):
+        value = json.loads(entry.read_bytes())
+        entry.touch()  # for `prune`
+        return value
+    return None
+
+
+def _remember(entry: Path, value: Json) -> None:
+    with replacing(entry) as scratch:
+        scratch.write_text(json.dumps(value))

@@ -1,0 +1,45 @@
+"""How near two phrases are in meaning, by a small sentence model."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from openmontage.core.progress import Progress
+from openmontage.host.hub import HubModel
+
+Vectors = NDArray[np.float32]
+
+MODEL = HubModel(
+    "Xenova/all-MiniLM-L6-v2", ("onnx/model_quantized.onnx", "tokenizer.json"), "a model that matches words"
+)
+
+
+async def embed(phrases: list[str], progress: Progress) -> Vectors:
+    """A unit vector for each phrase, so that a dot product is their likeness."""
+    folder = await MODEL.fetch(progress)
+    return await asyncio.to_thread(lambda: np.array(list(map(_encoder(folder), phrases))))
+
+
+@cache
+def _encoder(folder: Path) -> Callable[[str], Vectors]:
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    onnxruntime.disable_telemetry_events()
+    session = onnxruntime.InferenceSession(folder / MODEL.files[0], providers=["CPUExecutionProvider"])
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.padding = None
+    compiled = tokenizer.compile()
+
+    @lru_cache(maxsize=50_000)
+    def encode(phrase: str) -> Vectors:
+        ids = np.array([compiled.encode(phrase.encode(errors="ignore").decode()).ids], dtype=np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        pooled: Vectors = session.run(None, feed)[0][0].mean(axis=0)
+        return pooled / float(np.linalg.norm(pooled))
+
+    return encode

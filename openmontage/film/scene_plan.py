@@ -1,0 +1,131 @@
+"""The scene plan: the film as a row of slots, each waiting for a shot."""
+
+from openmontage.core.content import JsonObject, quoted
+from openmontage.core.plugin import ArtifactType, Assignment, Check, Context, DraftRejected
+from openmontage.film.inventory import overview
+from openmontage.film.library import STILL_SECONDS, longest_film
+from openmontage.film.preparation import Material
+from openmontage.film.search import Search
+from openmontage.film.settings import FPS
+from openmontage.film.shapes import BOOLEAN, NUMBER, TEXT, choice, listing, record, seconds, text
+from openmontage.film.shortlist import Shortlist, is_enough, shortlist
+from openmontage.film.timing import SHORTEST_HOLD, TOLERANCE, fit, natural_weights, to_frames, to_seconds
+
+MOST_SLOTS = 300
+
+_ACTS = ("beginning", "middle", "end")
+_SLOT = record({"id": TEXT, "description": TEXT, "queries": listing(TEXT, 1), "hero": BOOLEAN, "hold_seconds": NUMBER})
+SCHEMA = record({"slots": listing(_SLOT, 1), "duration_seconds": NUMBER, "adjustments": listing(TEXT)})
+
+_DRAFT_SLOT = record(
+    {"description": text(300, "What the camera sees: a subject, doing something, somewhere.")},
+    {
+        "queries": listing(text(300, "Words to search the footage for. Default: the description."), 1, 5),
+        "hero": BOOLEAN | {"description": "One of the one to three shots that the film is built around."},
+        "hold_seconds": seconds(0.5, 60, "Scaled by code so that all sum to the duration. Default: chosen by code."),
+    },
+)
+
+
+async def _shortlist(context: Context) -> Shortlist:
+    return await shortlist(Material.of(context).shots, context.artifacts["brief"], context.notes, context.progress)
+
+
+async def _assign(context: Context) -> Assignment:
+    if context.author != "compact_model":
+        return Assignment(record({"slots": listing(_DRAFT_SLOT, 1, MOST_SLOTS)}), overview(Material.of(context)))
+    brief, offered = context.artifacts["brief"], await _shortlist(context)
+    everything = [candidate.label for candidate in offered.candidates]
+    spares = len(everything) - offered.needed
+    acts = {name: [candidate.label for candidate in act] for name, act in zip(_ACTS, offered.acts, strict=False)}
+    fields: JsonObject = {"first_shot": choice(everything)} if context.notes else {}
+    for position, (name, labels) in enumerate(acts.items()):
+        fields[name] = listing(choice(labels), len(labels) - (position < spares), len(labels)) | {"uniqueItems": True}
+    endings = sorted(offered.acts[-1], key=lambda candidate: -candidate.ending)
+    near = [candidate.label for candidate in endings[:2] if candidate.ending > endings[0].ending - 0.1]
+    fields |= {"last_shot": choice(everything if context.notes else near), "hero_shot": choice(everything[:2])}
+    wishes = {key: brief["metadata"][key] for key in ("thematic_question", "opening_image", "closing_image")}
+    briefing = [quoted("brief", {"title": brief["title"], **wishes}), quoted("shots for each part", acts)]
+    return Assignment(record(fields), "\n".join([*briefing, "Put the shots of each part in the best order."]))
+
+
+async def _slots_from_compact(draft: JsonObject, context: Context, adjustments: list[str]) -> list[JsonObject]:
+    offered, duration = await _shortlist(context), context.artifacts["brief"]["duration_seconds"]
+    by_label = {candidate.label: candidate for candidate in offered.candidates}
+    first, last = draft.get("first_shot"), draft["last_shot"]
+    chosen = {
+        draft["hero_shot"],
+        last,
+        *filter(None, [first]),
+        *(label for act in _ACTS for label in draft.get(act, [])),
+    }
+    for label in by_label:
+        if label not in chosen and not is_enough([by_label[label] for label in chosen], duration):
+            chosen.add(label)
+            adjustments.append(f'Added "{label}", to fill {duration:g} s.')
+    order = [first] if first and first != last else []
+    for name, act in zip(_ACTS, offered.acts, strict=False):
+        order += draft[name] + [candidate.label for candidate in act if candidate.label in chosen]
+    labels = [*(label for label in dict.fromkeys(order) if label != last), last]
+    return [{"description": by_label[label].shot.description, "hero": label == draft["hero_shot"]} for label in labels]
+
+
+async def _complete(draft: JsonObject, context: Context) -> JsonObject:
+    material, duration = Material.of(context), context.artifacts["brief"]["duration_seconds"]
+    adjustments: list[str] = []
+    drafts = draft.get("slots") or await _slots_from_compact(draft, context, adjustments)
+    slots = [
+        {
+            "id": f"s{number}",
+            "description": slot["description"],
+            "queries": slot.get("queries", [slot["description"]]),
+            "hero": slot.get("hero", False),
+        }
+        for number, slot in enumerate(drafts, 1)
+    ]
+    matches = Search(material.shots).cast([slot["queries"] for slot in slots])
+    unmatched = [slot for slot, found in zip(slots, matches, strict=True) if not found]
+    adjustments += [f'Nothing left in the footage matches {slot["id"]}, "{slot["description"]}".' for slot in unmatched]
+    longest = [found[0][0].frames if found else STILL_SECONDS * FPS for found in matches]
+    available = to_seconds(sum(found[0][0].frames for found in matches if found))
+    if available < duration * (1 - TOLERANCE):
+        raise DraftRejected(
+            f"The shots that match these slots last {available:.1f} s, and the film needs {duration:g} s. Add slots, "
+            f"in the footage's own words. The longest film that it supports is {longest_film(material.shots):.1f} s.",
+            *adjustments,
+        )
+    if len(slots) * SHORTEST_HOLD > to_frames(duration):
+        raise DraftRejected(f"{len(slots)} slots are too many for {duration:g} s. Each is held for at least a second.")
+    weights = natural_weights([slot["hero"] for slot in slots])
+    scale = duration / sum(weights)
+    asked = [slot.get("hold_seconds", weight * scale) for slot, weight in zip(drafts, weights, strict=True)]
+    holds = fit(asked, longest, to_frames(duration))
+    # What the shots fall short by is the asset stage's to report, so the plan still sums to the duration.
+    if sum(holds) < to_frames(duration):
+        holds = fit(holds, [to_frames(duration)] * len(holds), to_frames(duration))
+    if any(
+        abs(to_frames(slot["hold_seconds"]) - hold) > 1
+        for slot, hold in zip(drafts, holds, strict=True)
+        if "hold_seconds" in slot
+    ):
+        adjustments.append(f"Holds were retimed to fit their shots and sum to {duration:g} s.")
+    slots = [slot | {"hold_seconds": to_seconds(hold)} for slot, hold in zip(slots, holds, strict=True)]
+    return {"slots": slots, "duration_seconds": to_seconds(sum(holds)), "adjustments": adjustments}
+
+
+def _describe(plan: JsonObject) -> str:
+    lines = [f"{len(plan['slots'])} slots, {plan['duration_seconds']:g} s"]
+    for slot in plan["slots"]:
+        lines.append(
+            f"  {slot['id']:<4}{slot['hold_seconds']:5.1f} s  {slot['description']}{'  (hero)' * slot['hero']}"
+        )
+    return "\n".join([*lines, *plan["adjustments"]])
+
+
+def _hero_is_marked(outputs: JsonObject, _: Context) -> list[str]:
+    marked = any(slot["hero"] for slot in outputs["scene_plan"]["slots"])
+    return [] if marked else ["No slot is a hero. Set hero to true on the shot that the film is built around."]
+
+
+TYPE = ArtifactType("scene_plan", SCHEMA, _assign, _complete, _describe)
+CHECKS = (Check("hero_is_marked", _hero_is_marked),)

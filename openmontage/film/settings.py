@@ -1,0 +1,40 @@
+"""The film plugin's settings: `plugins.film` in config.yaml."""
+
+from functools import cache
+from pathlib import Path
+
+from openmontage.core.content import JsonObject
+from openmontage.media.ffmpeg import Ffmpeg
+
+FPS = 30
+PROFILES = {"16:9": 16 / 9, "9:16": 9 / 16, "1:1": 1.0, "21:9": 64 / 27}
+
+SCHEMA: JsonObject = {
+    "type": "object",
+    "properties": {
+        "ffmpeg": {"type": "string"},
+        "font": {"type": "string"},
+        "resolution": {"type": "integer", "minimum": 72, "maximum": 2160, "multipleOf": 2},
+    },
+    "additionalProperties": False,
+}
+
+
+def ffmpeg_of(settings: JsonObject) -> Ffmpeg:
+    return _ffmpeg(settings.get("ffmpeg"))
+
+
+@cache
+def _ffmpeg(path: str | None) -> Ffmpeg:
+    return Ffmpeg(Path(path).expanduser() if path else None)
+
+
+def font_of(settings: JsonObject) -> Path | None:
+    return Path(settings["font"]).expanduser() if "font" in settings else None
+
+
+def frame_size(settings: JsonObject, profile: str) -> tuple[int, int]:
+    """`resolution` is the short side."""
+    short, aspect = settings.get("resolution", 1080), PROFILES[profile]
+    long = 2 * round(short * max(aspect, 1 / aspect) / 2)
+    return (long, short) if aspect >= 1 else (short, long)

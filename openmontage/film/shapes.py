@@ -1,0 +1,41 @@
+"""Short ways to write the film's JSON Schemas."""
+
+from collections.abc import Iterable
+
+from openmontage.core.content import Json, JsonObject
+
+TEXT: JsonObject = {"type": "string"}
+NUMBER: JsonObject = {"type": "number"}
+INTEGER: JsonObject = {"type": "integer"}
+BOOLEAN: JsonObject = {"type": "boolean"}
+
+_WORD = r"""[^\s.!?"\\<>{}\[\]:;,_*#]{1,18}"""
+
+
+def record(required: JsonObject, optional: JsonObject | None = None) -> JsonObject:
+    return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
+
+
+def listing(item: JsonObject, least: int = 0, most: int | None = None) -> JsonObject:
+    return {"type": "array", "items": item, "minItems": least} | ({} if most is None else {"maxItems": most})
+
+
+def choice(options: Iterable[Json], description: str = "") -> JsonObject:
+    return {"type": "string", "enum": list(options)} | ({"description": description} if description else {})
+
+
+def text(longest: int, description: str) -> JsonObject:
+    return {"type": "string", "minLength": 1, "maxLength": longest, "pattern": r"\S", "description": description}
+
+
+def seconds(least: float, most: float, description: str) -> JsonObject:
+    return {"type": "number", "minimum": least, "maximum": most, "description": description}
+
+
+def or_null(schema: JsonObject) -> JsonObject:
+    return schema | {"type": [schema["type"], "null"]}
+
+
+def words(least: int, most: int, ending: str = "") -> JsonObject:
+    """One phrase, for a compact model. Counting words rather than characters keeps it from being cut mid-word."""
+    return {"type": "string", "pattern": f"^{_WORD}(,? {_WORD}){{{least - 1},{most - 1}}}{ending}$"}
