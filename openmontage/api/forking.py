@@ -38,7 +38,9 @@ def inherit(old: Journal, spec: RunSpec, start: str) -> Inheritance:
             kept.notes.append(f"{name} is kept, though its skill has changed. Fork from it to use the new skill.")
         outputs = attempt.outputs or {}
         event = OutputsAdopted(name, "fork", old.id, attempt.reads, outputs, attempt.unhashed, attempt.files)
-        event.approved, event.reviewed = was.is_gated(old.spec.policy), attempt.reviewed
+        event.approved = was.is_gated(old.spec.policy)
+        same_criteria = (was.success_criteria, was.review_focus) == (stage.success_criteria, stage.review_focus)
+        event.reviewed = attempt.reviewed and same_criteria
         state.apply(event)
         kept.events.append(event)
         kept.contents += map(old.get, outputs.values())

@@ -11,18 +11,19 @@ from openmontage.core.errors import OpenmontageError, Refused, did_you_mean
 from openmontage.core.events import AttemptAbandoned, Event
 from openmontage.core.lint import Installed
 from openmontage.core.pipeline import Pipeline
-from openmontage.core.plan import plan
+from openmontage.core.plan import has_work
 from openmontage.core.plugin import Plugin, Preparation
 from openmontage.core.progress import Progress
 from openmontage.core.state import RunState
 from openmontage.engine.driver import Driver
 from openmontage.engine.intake import schema_problems
-from openmontage.engine.repair import damaged_files
+from openmontage.engine.repair import repair_files
 from openmontage.engine.toolbox import Toolbox, installed_plugins
 from openmontage.engine.workshop import Crew, Workshop
 from openmontage.project.config import Config
 from openmontage.project.folder import LoadedPipeline, Project
 from openmontage.store.journal import Journal
+from openmontage.store.readable import restore_artifacts
 from openmontage.store.runs import Held, Runs
 
 
@@ -103,7 +104,7 @@ class Operator:
             await self._drive_once(journal, model, approver, first)
         # Whoever decided something while the lock was still held has left the rest to this process.
         journal.catch_up()
-        while not journal.state.stopped and next(plan(journal.state, 0), None):
+        while not journal.state.stopped and has_work(journal.state, approving=approver is not None):
             try:
                 with self.runs.driving(journal.id):
                     await self._drive_once(journal, None, approver, ())
@@ -117,21 +118,23 @@ class Operator:
         journal.catch_up()
         config, pipeline = self.config(), journal.spec.pipeline
         workshop = self.workshop(journal, config.plugins)
+        restore_artifacts(journal, workshop.folder)
+        self._compare_files(journal)
+        if journal.state.is_complete:
+            await repair_files(workshop)
+            return
         casting = cast(pipeline, config, journal.state.models.flag if model is None else model)
-        # A send-back can reopen any stage, so all are cast. Only those still to do must be able to work now.
+        # A send-back can reopen any stage, so all are cast.
         workshop.crews = self.models.crews(casting, journal.spec.stages, self.project.environment())
-        busy = _has_work(journal.state, approver is not None)
-        if busy or (model and not journal.state.is_complete):
+        busy = has_work(journal.state, approving=approver is not None)
+        if busy or model:
             check_models(workshop.crews, journal.state.limits)
         if busy:
             self._require_tools(pipeline)
-            self._compare_files(journal)
             for cast_model in models_of(workshop.crews):
                 await cast_model.prepare(self.progress)
-        journal.record(*first)
-        if not journal.state.is_complete:
-            journal.commit(lambda state: self._recast(state, casting))
-        if busy or any(damaged_files(attempt, workshop.folder) for attempt in journal.state.settled.values()):
+        journal.commit(lambda state: [] if state.has_ended else [*first, *self._recast(state, casting)])
+        if busy:
             await Driver(workshop, approver).drive()
 
     def _recast(self, state: RunState, casting: Cast) -> list[Event]:
@@ -180,8 +183,3 @@ class Operator:
                 f"Changed since this run began: {', '.join(changed[:5])}. The run keeps what it froze. To use the "
                 f"new files: openmontage fork {journal.id} --from STAGE"
             )
-
-
-def _has_work(state: RunState, approving: bool) -> bool:
-    approvable = approving and any(gate.kind == "artifact" for gate in state.open_gates())
-    return approvable or next(plan(state, 0), None) is not None

@@ -1,6 +1,5 @@
 """What a caller may choose for a run."""
 
-import math
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from typing import get_args
@@ -9,7 +8,7 @@ from openmontage.core.content import JsonObject
 from openmontage.core.errors import Refused
 from openmontage.core.pipeline import Policy
 
-_LARGEST_BUDGET = 10**9
+_LARGEST = 10**9
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,13 @@ class LimitFlags:
                 budget = Decimal(str(self.budget).removeprefix("$"))
             except InvalidOperation:
                 budget = Decimal("NaN")
-            if not (budget.is_finite() and 0 <= budget <= _LARGEST_BUDGET):
+            if not (budget.is_finite() and 0 <= budget <= _LARGEST):
                 raise Refused(f'--budget must be an amount in USD, such as 2.50, not "{self.budget}".')
             changes["budget_usd"] = f"{budget:f}"
         for name in ("max_revisions", "max_send_backs", "max_minutes"):
             if (value := getattr(self, name)) is not None:
-                if not (math.isfinite(value) and value >= 0):
-                    raise Refused(f"--{name.replace('_', '-')} must be zero or more, not {value}.")
+                if not 0 <= value <= _LARGEST:
+                    raise Refused(f"--{name.replace('_', '-')} must be from 0 to {_LARGEST:,}, not {value}.")
                 changes[name] = value
         return changes
 

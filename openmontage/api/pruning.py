@@ -29,22 +29,29 @@ def prune(runs: Runs, days: float, *, unfinished: bool, dry_run: bool) -> Pruned
     for row in runs.rows():
         if (row.ended_at is None and not unfinished) or runs.database.last_activity(row) > now - days * _DAY:
             continue
-        folder = runs.folder / row.id
-        with suppress(Held), runs.driving(row.id):
-            pruned.runs.append(row.id)
-            pruned.bytes += sum(path.lstat().st_size for path in _files(folder))
-            if not dry_run:
-                if folder.exists():
-                    shutil.rmtree(folder)
-                runs.database.delete_run(row.id)
+        if not runs.is_driven(row.id):
+            size = sum(path.lstat().st_size for path in _files(runs.folder / row.id))
+            with suppress(Held):
+                if not dry_run:
+                    _delete(runs, row.id)
+                pruned.runs.append(row.id)
+                pruned.bytes += size
     for path in _files(cache_folder()):
-        facts = path.lstat()
-        if max(facts.st_atime, facts.st_mtime) < now - max(days, _SHORTEST_CACHE_DAYS) * _DAY:
-            pruned.cache_files += 1
-            pruned.bytes += facts.st_size
-            if not dry_run:
-                path.unlink()
+        with suppress(FileNotFoundError):  # a render's scratch file
+            facts = path.lstat()
+            if max(facts.st_atime, facts.st_mtime) < now - max(days, _SHORTEST_CACHE_DAYS) * _DAY:
+                pruned.cache_files += 1
+                pruned.bytes += facts.st_size
+                if not dry_run:
+                    path.unlink()
     return pruned
+
+
+def _delete(runs: Runs, id: str) -> None:
+    with runs.driving(id):
+        if (runs.folder / id).exists():
+            shutil.rmtree(runs.folder / id)
+        runs.database.delete_run(id)
 
 
 def _files(folder: Path) -> list[Path]:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from openmontage.core.content import JsonObject
+from openmontage.core.decisions import at_a_limit, last_draft
 from openmontage.core.events import Stopped
 from openmontage.core.records import Gate
 from openmontage.core.state import RunState
@@ -43,6 +44,7 @@ def status_of(journal: Journal, runs: Runs) -> RunStatus:
     state, folder = journal.state, runs.folder / journal.id
     now, gates, limits = phase(state, driven=driven), state.open_gates(), state.limits
     stop = state.stopped if now in ("halted", "failed") else None
+    seconds = journal.database.run(journal.id).active_seconds
     return RunStatus(
         id=journal.id,
         pipeline=journal.spec.pipeline.name,
@@ -53,7 +55,7 @@ def status_of(journal: Journal, runs: Runs) -> RunStatus:
         send_backs=state.send_backs,
         spent_usd=float(state.spent),
         budget_usd=float(limits.budget_usd),
-        active_seconds=round(journal.database.run(journal.id).active_seconds, 3),
+        active_seconds=round(seconds, 3),
         outputs=[str(path) for path in _outputs(state, folder)],
         tokens_in=state.tokens_in,
         tokens_out=state.tokens_out,
@@ -61,7 +63,7 @@ def status_of(journal: Journal, runs: Runs) -> RunStatus:
         max_send_backs=limits.max_send_backs,
         max_minutes=limits.max_minutes,
         folder=str(folder),
-        next_commands=_next_commands(journal.id, state, now, gates),
+        next_commands=_next_commands(journal.id, state, now, gates, seconds),
     )
 
 
@@ -74,10 +76,11 @@ def _outputs(state: RunState, folder: Path) -> list[Path]:
     return paths
 
 
-def _next_commands(id: str, state: RunState, now: Phase, gates: list[Gate]) -> list[list[str]]:
+def _next_commands(id: str, state: RunState, now: Phase, gates: list[Gate], seconds: float) -> list[list[str]]:
     commands = []
     if now == "halted" and state.stopped:
-        commands.append(["resume", id, *_raise(state, state.stopped)])
+        commands.append(["resume", id, *_raise(state, state.stopped, seconds)])
+        commands += [["approve", id, "--stage", name] for name in at_a_limit(state) if last_draft(state, name)]
     elif now in ("failed", "interrupted"):
         commands.append(["resume", id])
     for gate in gates:
@@ -87,7 +90,7 @@ def _next_commands(id: str, state: RunState, now: Phase, gates: list[Gate]) -> l
     return commands
 
 
-def _raise(state: RunState, stop: Stopped) -> list[str]:
+def _raise(state: RunState, stop: Stopped, seconds: float) -> list[str]:
     limits = state.limits
     match stop.code:
         case "budget":
@@ -97,7 +100,7 @@ def _raise(state: RunState, stop: Stopped) -> list[str]:
             return ["--max-revisions", str(max(stage.revisions for stage in state.stages.values()) + 2)]
         case "send_backs":
             return ["--max-send-backs", str(state.send_backs + 1)]
-    return ["--max-minutes", str(max(math.ceil(limits.max_minutes * 2), 10))]
+    return ["--max-minutes", str(max(math.ceil(max(limits.max_minutes, seconds / 60) * 2), 10))]
 
 
 def gate_view(journal: Journal, gate: Gate) -> GateView:

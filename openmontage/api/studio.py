@@ -14,7 +14,7 @@ from openmontage.api.options import LimitFlags, RunRequest
 from openmontage.core import decisions
 from openmontage.core.content import Json, JsonObject
 from openmontage.core.errors import OpenmontageError, Problem, Refused
-from openmontage.core.events import Event, GateDecided, LimitsChanged
+from openmontage.core.events import Event, GateDecided, LimitsChanged, OutputsAdopted
 from openmontage.core.pipeline import Pipeline
 from openmontage.core.plan import Work, plan
 from openmontage.core.progress import Progress
@@ -90,6 +90,8 @@ class Studio:
         journal = self._runs.open(run, to_change=True)
         if journal.state.cancelled:
             decisions.require_unfinished(journal.state)
+        for gate in journal.state.open_gates() if yes else []:
+            self._require_no_hand_edits(journal, gate.stage)
         return await self._drive(journal, model=model, yes=yes, first=self._raising(limits))
 
     async def fork(
@@ -136,7 +138,7 @@ class Studio:
         def approval(state: RunState) -> list[Event]:
             events = decisions.approve(state, stage, expect, self.user)
             for event in events:
-                if isinstance(event, GateDecided):
+                if isinstance(event, GateDecided | OutputsAdopted):
                     self._require_no_hand_edits(journal, event.stage)
             return events
 
@@ -333,17 +335,19 @@ class Studio:
     async def _decide(
         self, journal: Journal, decide: Callable[[RunState], list[Event]], resume: bool, limits: LimitFlags = NO_CHANGES
     ) -> RunStatus:
-        raising, seen = self._raising(limits), _waiting_for(journal.state)
-
         def decision(state: RunState) -> list[Event]:
             # The raise counts for this decision, and is recorded only with it.
-            trial = state.with_limits(state.limits.changed(limits.changes()))
-            events = decide(trial)
-            if not _waiting_for(state) <= seen:
-                raise Refused("The run moved on as you decided. Look at it again with `openmontage status`.")
-            return [*raising, *events]
+            return [*self._raising(limits), *decide(state.with_limits(state.limits.changed(limits.changes())))]
 
-        journal.commit(decision)
+        meant = decision(journal.state)
+
+        def as_meant(state: RunState) -> list[Event]:
+            """After another's write, the same words could decide something else."""
+            if decision(state) != meant:
+                raise Refused("The run moved on as you decided. Look at it again with `openmontage status`.")
+            return meant
+
+        journal.commit(as_meant)
         return await self._carry_on(journal, resume)
 
     async def _carry_on(self, journal: Journal, resume: bool) -> RunStatus:
@@ -374,7 +378,3 @@ class Studio:
         types = self._operator.toolbox.artifact_types(journal.spec.pipeline.plugins)
         describers = {name: types[name][1].describe for name in artifacts if name in types}
         return {name: describe(artifacts[name]) for name, describe in describers.items() if describe}
-
-
-def _waiting_for(state: RunState) -> set[str]:
-    return {gate.id for gate in state.open_gates()}

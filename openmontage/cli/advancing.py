@@ -204,8 +204,7 @@ def edit(
             return follow(session, step, resume=not no_resume)
         status = edit_in_editor(session, run, artifact)
         if no_resume or status.status == "running":
-            report(session, status)
-            return 0
+            return report(session, status)
         return follow(session, session.studio.resume(status.id))
 
 

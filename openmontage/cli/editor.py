@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,7 +24,7 @@ def edit_in_editor(session: Session, run: str | None, artifact: str) -> "RunStat
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not editor and not session.is_interactive:
         raise Refused("There is no terminal and no $EDITOR to edit in. Give the new version with --file.")
-    command = shlex.split(editor or ("notepad" if os.name == "nt" else "vi"), posix=os.name != "nt")
+    command = editor or ("notepad" if os.name == "nt" else "vi")
     kept: list[Path] = []
 
     def change(draft: Json) -> Json:
@@ -32,8 +33,9 @@ def edit_in_editor(session: Session, run: str | None, artifact: str) -> "RunStat
             file.write(readable_json(draft))
         kept.append(path := Path(name))
         try:
-            subprocess.run([*command, name], check=True)
-        except (OSError, subprocess.CalledProcessError) as error:
+            screen = sys.__stderr__ if session.as_json else None
+            subprocess.run([*shlex.split(command, posix=os.name != "nt"), name], stdout=screen, check=True)
+        except (OSError, ValueError, subprocess.CalledProcessError) as error:
             raise Refused(f"The editor failed: {error}. Set $EDITOR, or use --file.") from None
         edited = read_document(path)
         if edited == draft:

@@ -40,17 +40,18 @@ def follow(session: Session, step: Coroutine[Any, Any, "RunStatus"], *, resume: 
                 show_gate(gate)
         for text in studio.results(status.id):
             say(f"\n{text}\n")
-    report(session, status)
-    return _EXIT_CODES.get(status.status, DONE)
+    return report(session, status)
 
 
-def report(session: Session, status: "RunStatus") -> None:
+def report(session: Session, status: "RunStatus") -> int:
+    """Returns the exit code that goes with the status."""
     if session.as_json:
         emit_json(status.to_json())
         for words in status.next_commands:
             say(f"Next: {session.command(words)}", err=True)
     else:
         show_status(session, status)
+    return _EXIT_CODES.get(status.status, DONE)
 
 
 def _carry_on(session: Session, run: str, yes: bool) -> "RunStatus":

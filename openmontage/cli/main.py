@@ -1,6 +1,5 @@
 """The entry point, and the one place where errors become exit codes."""
 
-import os
 import signal
 import sys
 from pathlib import Path
@@ -65,5 +64,5 @@ def invoke(arguments: list[str]) -> int:
 def main() -> None:
     # A shell starts background jobs with SIGINT ignored, and asyncio handles only the default.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda *_: os.kill(os.getpid(), signal.SIGINT))
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     sys.exit(invoke(sys.argv[1:]))

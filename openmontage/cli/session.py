@@ -4,7 +4,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Coroutine, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -57,7 +57,8 @@ class Session:
         return not self.as_json and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        with self.progress.showing():
+        # What an agent or a tool prints is progress too, and must not get into the JSON.
+        with self.progress.showing(), redirect_stdout(sys.stderr):
             return self.runner.run(work)
 
     def command(self, words: Sequence[str]) -> str:
@@ -71,19 +72,22 @@ class Session:
 
 @contextmanager
 def open_session(context: typer.Context, as_json: bool, *, live: bool = False) -> Iterator[Session]:
-    # Imported here, so that --help loads none of it.
-    from asyncio import Runner
+    try:
+        # Imported here, so that --help loads none of it.
+        from asyncio import Runner
 
-    from openmontage.api import Studio
+        from openmontage.api import Studio
 
-    progress = LineProgress()
-    if live and sys.stderr.isatty():
-        from openmontage.cli.live import LiveProgress
+        progress = LineProgress()
+        if live and sys.stderr.isatty():
+            from openmontage.cli.live import LiveProgress
 
-        progress = LiveProgress()
-    studio = Studio(context.obj, progress=progress)
-    with Runner() as runner:
-        try:
-            yield Session(studio, runner, progress, as_json)
-        finally:
-            runner.run(studio.close())
+            progress = LiveProgress()
+        studio = Studio(context.obj, progress=progress)
+        with Runner() as runner:
+            try:
+                yield Session(studio, runner, progress, as_json)
+            finally:
+                runner.run(studio.close())
+    except KeyboardInterrupt:
+        raise typer.Abort from None  # Typer would exit without a word, and so without the JSON

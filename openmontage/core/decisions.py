@@ -3,14 +3,14 @@
 from openmontage.core.errors import LimitReached, Refused, did_you_mean
 from openmontage.core.events import Cancelled, Event, GateDecided, OutputsAdopted, SentBack, Stopped
 from openmontage.core.plan import next_action
-from openmontage.core.records import Gate, outputs_hash
+from openmontage.core.records import Attempt, Gate, outputs_hash
 from openmontage.core.state import RunState
 
 SHORTEST_HASH = 8
 
 
 def require_unfinished(state: RunState) -> None:
-    if state.cancelled or state.is_complete:
+    if state.has_ended:
         ending = "was cancelled" if state.cancelled else "is complete"
         raise Refused(f"This run {ending}. To rework it, start from it with `openmontage fork RUN --from STAGE`.")
 
@@ -36,7 +36,7 @@ def find_gate(state: RunState, stage: str | None) -> Gate:
 
 def approve(state: RunState, stage: str | None, expect: str | None, by: str) -> list[Event]:
     require_unfinished(state)
-    stuck = [name for name in state.frontier if stage in (None, name) and isinstance(next_action(state, name), Stopped)]
+    stuck = [name for name in at_a_limit(state) if stage in (None, name)]
     if stuck and not any(stage in (None, gate.stage) for gate in state.open_gates()):
         if len(stuck) > 1:
             raise Refused(f"Several stages are at a limit: {', '.join(stuck)}. Name one with --stage.")
@@ -98,12 +98,22 @@ def cancel(state: RunState, by: str) -> list[Event]:
     return [Cancelled(by)]
 
 
+def at_a_limit(state: RunState) -> list[str]:
+    """The stages that need a revision or a send-back which they may not have."""
+    return [name for name in state.frontier if isinstance(next_action(state, name), Stopped)]
+
+
+def last_draft(state: RunState, stage: str) -> Attempt | None:
+    """The newest attempt whose schemas and checks held, among those made from the stage's present inputs."""
+    reads, attempts = state.inputs_of(stage), reversed(state.stages[stage].attempts)
+    return next((attempt for attempt in attempts if attempt.outputs is not None and attempt.reads == reads), None)
+
+
 def _accept_last_draft(state: RunState, stage: str, expect: str | None, by: str) -> Event:
-    reads = state.inputs_of(stage)
-    for attempt in reversed(state.stages[stage].attempts):
-        if attempt.outputs is not None and attempt.reads == reads:
-            _require_hash(outputs_hash(attempt.outputs), expect)
-            return OutputsAdopted(stage, "override", by, reads, attempt.outputs, attempt.unhashed, attempt.files)
+    if draft := last_draft(state, stage):
+        outputs = draft.outputs or {}
+        _require_hash(outputs_hash(outputs), expect)
+        return OutputsAdopted(stage, "override", by, draft.reads, outputs, draft.unhashed, draft.files)
     raise Refused(
         f'Stage "{stage}" has no draft whose schema and checks hold, so there is nothing to approve. '
         "Write one with `openmontage edit`, or resume with a higher --max-revisions or --max-send-backs."

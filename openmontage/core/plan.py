@@ -32,6 +32,13 @@ def plan(state: RunState, active_seconds: float) -> Iterator[Action]:
             yield action
 
 
+def has_work(state: RunState, *, approving: bool = False) -> bool:
+    """Whether a driver would have anything to do. One that is `approving` also passes artifact gates."""
+    if next(plan(state, 0), None):
+        return True
+    return approving and any(gate.kind == "artifact" for gate in state.open_gates())
+
+
 def out_of_time(state: RunState) -> Stopped:
     return Stopped("halted", "wall_time", f"The run has used its {state.limits.max_minutes:g} minutes of work.")
 

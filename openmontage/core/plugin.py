@@ -50,8 +50,8 @@ class Context:
         The first file that a final stage delivers is listed in the run's `outputs`.
         """
         path = self.folder / name
-        if not path.resolve().is_relative_to(self.folder.resolve()):
-            raise DraftRejected(f'The file name "{name}" leads out of the run\'s folder. Use a plain name.')
+        if not name.isprintable() or ".." in Path(name).parts or self.folder.resolve() not in path.resolve().parents:
+            raise DraftRejected(f'"{name}" is not the name of a file inside the run\'s folder. Use a plain name.')
         self.delivered.append(path)
         return path
 

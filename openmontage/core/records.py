@@ -38,7 +38,7 @@ class Attempt:
     findings: list[JsonObject] = field(default_factory=list)
     reviewed: bool = False
     send_back_to: str | None = None
-    results: dict[int, str] = field(default_factory=dict)  # by position: the hash of each recorded call's result
+    results: dict[int, Call] = field(default_factory=dict)  # by position: the calls whose results are recorded
     lost: dict[int, int] = field(default_factory=dict)  # by position: how often the call's outcome was unknown
     submitted: str | None = None  # the hash of the director's draft
     gates: dict[str, Gate] = field(default_factory=dict)

@@ -22,6 +22,7 @@ class RunState:
         self.spent = Decimal(0)  # calls in flight count at their reservation
         self.tokens_in = self.tokens_out = self.send_backs = 0
         self.stopped: ev.Stopped | None = None
+        self.reprieves = 0  # how often something happened that may have removed the cause of a stop
         self.cancelled = False
         # These three are derived from the attempts. They are kept up as events arrive, so that planning a step
         # does not walk the whole graph.
@@ -34,6 +35,10 @@ class RunState:
     @property
     def is_complete(self) -> bool:
         return len(self.settled) == len(self.stages)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.cancelled or self.is_complete
 
     def with_limits(self, limits: Limits) -> "RunState":
         """A view for asking what other limits would allow. It shares all else, so apply nothing to it."""
@@ -63,6 +68,8 @@ class RunState:
         return [attempt.open_gate for attempt in attempts if attempt and attempt.open_gate]
 
     def apply(self, event: ev.Event) -> None:
+        if self.cancelled and not isinstance(event, ev.CallEnded):
+            return  # the driver's late news; only what the calls in flight cost still matters
         match event:
             case ev.CallStarted():
                 self._start_call(event)
@@ -86,7 +93,7 @@ class RunState:
                 self._send_back(event)
             case ev.LimitsChanged():
                 self.limits = self.limits.changed(event.changes)
-                self.stopped = None
+                self._reprieve()
             case ev.ModelsChanged():
                 self.models = event
             case ev.Resumed():
@@ -95,6 +102,10 @@ class RunState:
                 self.stopped = event
             case ev.Cancelled():
                 self.cancelled = True
+
+    def _reprieve(self) -> None:
+        self.stopped = None
+        self.reprieves += 1
 
     def _open(self, stage: str, number: int) -> Attempt | None:
         """None when a person's decision overtook the attempt, whose late news then changes nothing."""
@@ -109,14 +120,16 @@ class RunState:
             attempt.submitted = event.request
 
     def _end_call(self, event: ev.CallEnded) -> None:
-        call = self.in_flight.pop((event.stage, event.attempt, event.position))
+        call = self.in_flight.pop((event.stage, event.attempt, event.position), None)
+        if call is None:
+            return  # written twice, by a driver that was interrupted before it learnt that its commit had held
         call.ended = event
         self.spent += Decimal(event.cost) - Decimal(call.started.reserved)
         self.tokens_in += event.tokens_in
         self.tokens_out += event.tokens_out
         attempt = self._open(event.stage, event.attempt)
         if attempt and event.result:
-            attempt.results[event.position] = event.result
+            attempt.results[event.position] = call
         elif attempt and event.end == "unknown":
             attempt.lost[event.position] = attempt.lost.get(event.position, 0) + 1
 
@@ -157,7 +170,7 @@ class RunState:
         attempt.reviewed = event.reviewed
         if not event.approved:
             self._open_gate(attempt)
-        self.stopped = None
+        self._reprieve()
         self._push(attempt)
 
     def _decide(self, event: ev.GateDecided) -> None:
@@ -173,7 +186,7 @@ class RunState:
     def _send_back(self, event: ev.SentBack) -> None:
         self.send_backs += 1
         self.stages[event.to].notes.append(f'Sent back from the stage "{event.stage}": {event.reason}')
-        self.stopped = None
+        self._reprieve()
         for name in (event.to, event.stage):
             self.stages[name].reopened = "send_back"
             self._refresh(name)

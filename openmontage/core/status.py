@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal, TypeAlias
 
 from openmontage.core.content import JsonObject
-from openmontage.core.plan import plan
+from openmontage.core.plan import has_work
 from openmontage.core.state import RunState
 
 Phase: TypeAlias = Literal["running", "interrupted", "awaiting_approval", "halted", "failed", "cancelled", "completed"]
@@ -67,7 +67,7 @@ def phase(state: RunState, *, driven: bool) -> Phase:
         return "running"
     if state.stopped:
         return state.stopped.status
-    return "interrupted" if next(plan(state, 0), None) else "awaiting_approval"
+    return "interrupted" if has_work(state) else "awaiting_approval"
 
 
 def stage_status(state: RunState, name: str, run: Phase) -> StageStatus:

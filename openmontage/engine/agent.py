@@ -23,7 +23,7 @@ async def run_agent(name: str, intake: Intake, calls: Calls) -> JsonObject:
     async def send() -> Answer:
         try:
             output = await call_function(agent["run"]["python"], intake.workshop.project / agent["folder"], argument)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             message = f'The agent "{name}" crashed in stage "{stage.name}": {error!r}. Mend it, then resume.'
             raise RunFailure(message, code="SYSTEM_AGENT_CRASHED") from error
         reason = storage_problem(output)

@@ -106,25 +106,33 @@ class Director:
 
     async def _use_tool(self, name: str, arguments: JsonObject) -> Json:
         plugin, tool = self.intake.workshop.toolbox.tools[name]
-        context = replace(self.intake.context(plugin), idempotency_key=self.calls.next_key)
+        shared = self.intake.context(plugin)
+        context = replace(shared, idempotency_key=self.calls.next_key, delivered=[])
         worst_case = _money(tool.worst_case(arguments) if callable(tool.worst_case) else tool.worst_case, name)
 
         async def send() -> Answer:
             try:
                 result = await tool.run(arguments, context)
             except ToolError as error:
-                return Answer({"error": str(error)}, _money(error.cost, name))
+                result = ToolResult({"error": str(error)}, error.cost)
+            except DraftRejected as rejection:  # a file name from the model that `deliver` refused
+                result = {"error": str(rejection)}
             except RunFailure:
                 raise
             except Exception as error:
-                message = f'The tool "{name}" crashed: {error!r}.'
+                message = f'The tool "{name}" crashed: {error!r}. If it does so again, mend it, then resume.'
                 raise CallError(message, code="tool_crashed", outcome_unknown=True) from error
             if not isinstance(result, ToolResult):
                 result = ToolResult(result, worst_case)
             reason = storage_problem(result.value)
-            return Answer({"error": f"The result {reason}."} if reason else result.value, _money(result.cost, name))
+            value = {"error": f"The result {reason}."} if reason else result.value
+            # Its files are part of the record, since a replay does not run the tool.
+            files = [path.relative_to(context.folder).as_posix() for path in context.delivered if path.is_file()]
+            return Answer({"value": value, "files": files}, _money(result.cost, name))
 
-        return await self.calls.make("tool", name, send, lambda: {"tool": name, "arguments": arguments}, worst_case)
+        made = await self.calls.make("tool", name, send, lambda: {"tool": name, "arguments": arguments}, worst_case)
+        shared.delivered.extend(shared.folder / file for file in made["files"])
+        return made["value"]
 
     def _bounded(self, result: Json) -> str:
         text = json.dumps(result, ensure_ascii=False).encode(errors="backslashreplace").decode()

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from openmontage.core import events as ev
 from openmontage.core.errors import RunFailure
-from openmontage.core.plan import Work, next_action, out_of_time, plan
+from openmontage.core.plan import Work, has_work, next_action, out_of_time, plan
 from openmontage.core.state import RunState
 from openmontage.engine.attempt import work_on
-from openmontage.engine.meter import Meter, OverBudget, Paused
+from openmontage.engine.meter import Diverged, Meter, OverBudget, Paused
 from openmontage.engine.repair import repair_files
 from openmontage.engine.workshop import Workshop
 from openmontage.store.database import StoreFailure
@@ -31,8 +31,8 @@ class Driver:
         self.meter = Meter(self.journal, workshop.progress)
         self._tasks: dict[str, tuple[int, asyncio.Task[None]]] = {}
         self._wake = asyncio.Event()
-        self._stop: tuple[ev.Stopped, object] | None = None  # with the limits under which it came about
-        self._unwritten = dict.fromkeys(name for name, stage in self.journal.state.stages.items() if stage.attempts)
+        self._stop: tuple[ev.Stopped, int] | None = None  # with the state's reprieves when it came about
+        self._unwritten: set[str] = set()  # stages whose readable files are behind
         self._saved_seconds = self.journal.database.run(self.journal.id).active_seconds
         self._origin = time.monotonic() - self._saved_seconds
 
@@ -41,7 +41,6 @@ class Driver:
         return time.monotonic() - self._origin
 
     async def drive(self) -> None:
-        self.workshop.folder.mkdir(parents=True, exist_ok=True)
         self.journal.commit(_take_over)
         try:
             if self.journal.state.settled:
@@ -80,15 +79,17 @@ class Driver:
 
     def _is_over(self) -> bool:
         self.journal.catch_up()
-        state = self.journal.state
+        approving = self.approver is not None
         if not self._stop:
-            return next(plan(state, 0), None) is None and not self._approve_gates()
-        stop, limits = self._stop
-        if stop.status == "halted" and limits != state.limits:
-            self._stop, self.meter.closed = None, False  # someone raised a limit while the calls settled
-            return False
-        self.journal.record(stop)
-        return True
+            return not has_work(self.journal.state, approving=approving)
+        stop, reprieves = self._stop
+        # While the calls settled, someone may have raised a limit, mended the stage or ended the run.
+        self.journal.commit(
+            lambda state: [stop] if state.reprieves == reprieves and has_work(state, approving=approving) else []
+        )
+        self._stop = None
+        self.meter.closed.clear()
+        return self.journal.state.stopped is not None
 
     def _act(self) -> None:
         if self._stop:
@@ -119,31 +120,35 @@ class Driver:
         self.journal.commit(lambda state: [event] if next_action(state, event.stage) == event else [])
         self.workshop.progress.note(f"{event.stage}: sent back to {event.to}: {event.reason}")
 
-    def _approve_gates(self) -> bool:
+    def _approve_gates(self) -> None:
         def approvals(state: RunState) -> list[ev.Event]:
             gates = [gate for gate in state.open_gates() if gate.kind == "artifact"]
             return [
                 ev.GateDecided(gate.id, gate.stage, gate.hash, "approve", f"{self.approver} (--yes)") for gate in gates
             ]
 
-        if self.approver is None or not approvals(self.journal.state):
-            return False
-        self.journal.commit(approvals)
-        return True
+        if self.approver is not None and approvals(self.journal.state):
+            self.journal.commit(approvals)
 
     async def _work(self, stage: str, attempt: int) -> None:
         try:
             if self.journal.state.standing(stage):
                 self.journal.note(await work_on(self.workshop, self.meter, stage, attempt))
-                self._unwritten[stage] = None
+                self._unwritten.add(stage)
         except Paused:
             pass
+        except Diverged:
+            self.journal.note(ev.AttemptAbandoned(stage, attempt, "its tools or settings changed"))
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            self._halt(self._failure(error))  # it leaked from a plugin, and starting over would never end
         except OverBudget as halt:
             self._halt(ev.Stopped("halted", halt.code, halt.message, str(halt.needed)))
         except Exception as error:
             self._halt(self._failure(error))
 
-    def _failure(self, error: Exception) -> ev.Stopped:
+    def _failure(self, error: BaseException) -> ev.Stopped:
         if isinstance(error, StoreFailure):
             raise error  # it cannot be recorded
         if isinstance(error, RunFailure):
@@ -156,8 +161,8 @@ class Driver:
         return ev.Stopped("failed", "internal_error", f"Unexpected {error!r}. The details to report are in {report}.")
 
     def _halt(self, stop: ev.Stopped) -> None:
-        self._stop = self._stop or (stop, self.journal.state.limits)
-        self.meter.closed = True
+        self._stop = self._stop or (stop, self.journal.state.reprieves)
+        self.meter.closed.set()
 
     def _collect(self) -> None:
         for stage, (_, task) in list(self._tasks.items()):
@@ -205,7 +210,7 @@ def _take_over(state: RunState) -> Sequence[ev.Event]:
         ev.CallEnded(*place, "unknown", call.started.reserved, error="its process ended")
         for place, call in state.in_flight.items()
     ]
-    return [ev.Resumed(), *lost]
+    return lost if state.has_ended else [ev.Resumed(), *lost]
 
 
 def _announcement(start: ev.AttemptStarted) -> str:
@@ -213,6 +218,6 @@ def _announcement(start: ev.AttemptStarted) -> str:
         "revision": "revising",
         "send_back": "working again after a send-back",
         "changed_input": "working again, since an input changed",
-        "restart": "starting again with the new model",
+        "restart": "starting again, since its model or tools changed",
     }.get(start.cause, "started")
     return f"{start.stage}: {why}" + (f": {start.feedback[0]}" if start.cause == "revision" and start.feedback else "")

@@ -115,6 +115,8 @@ class Intake:
         for context in self._contexts.values():
             for path in context.delivered:
                 name = path.relative_to(self.workshop.folder).as_posix()
+                if not path.is_file():
+                    raise DraftRejected(f'The delivered file "{name}" is gone. Make it again.')
                 submission.files[name] = await asyncio.to_thread(file_hash, path)
         return submission
 

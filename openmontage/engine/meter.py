@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -13,7 +14,7 @@ from openmontage.core.events import CallEnd, CallEnded, CallKind, CallStarted, E
 from openmontage.core.limits import usd
 from openmontage.core.model import CallError
 from openmontage.core.progress import Progress
-from openmontage.core.records import Attempt
+from openmontage.core.records import Attempt, Call
 from openmontage.core.state import RunState
 from openmontage.store.journal import Journal
 
@@ -25,6 +26,10 @@ _backoff = wait_exponential_jitter(max=30)
 
 class Paused(Exception):
     """The attempt may make no more calls for now. It stays open, and its recorded calls are replayed later."""
+
+
+class Diverged(Exception):
+    """The attempt no longer makes the calls that it recorded, as when a tool was installed between two resumes."""
 
 
 class Declined(Exception):
@@ -67,16 +72,19 @@ class Meter:
     def __init__(self, journal: Journal, progress: Progress) -> None:
         self.journal = journal
         self.progress = progress
-        self.closed = False  # once the run is stopping: calls in flight settle, and no other is sent
+        self.closed = asyncio.Event()  # once the run is stopping: calls in flight settle, and no other is sent
         self._settled = asyncio.Event()
         self._warned = False
 
-    def recorded(self, stage: str, attempt: int, position: int) -> str | None:
+    def recorded(self, stage: str, attempt: int, position: int) -> Call | None:
         return self.journal.state.stages[stage].attempts[attempt - 1].results.get(position)
 
     async def call(self, order: Order) -> Json:
-        if key := self.recorded(order.stage, order.attempt, order.position):
-            return self.journal.get(key)
+        if call := self.recorded(order.stage, order.attempt, order.position):
+            if (call.started.kind, call.started.name) != (order.kind, order.name):
+                raise Diverged
+            assert call.ended and call.ended.result
+            return self.journal.get(call.ended.result)
         if order.kind in ("submit", "agent"):
             return await self._try(order)
         errors: list[CallError] = []
@@ -98,28 +106,35 @@ class Meter:
             self.progress.note(f"{order.stage}: {errors[-1].message} Trying again in {retry.upcoming_sleep:.0f} s.")
 
         retrying = AsyncRetrying(
-            retry=retry_if_exception_type(CallError), stop=give_up, wait=wait, before_sleep=announce, reraise=True
+            self._sleep, give_up, wait, retry_if_exception_type(CallError), before_sleep=announce, reraise=True
         )
         return await retrying(self._try, order)
+
+    async def _sleep(self, seconds: float) -> None:
+        """A run that is stopping does not wait for a retry that it would not send."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.closed.wait()
 
     async def _try(self, order: Order) -> Json:
         await self._reserve(order)
         try:
             answer = await order.send()
+            result = self.journal.put(answer.value)
         except CallError as error:
             self._end(order, "unknown" if error.outcome_unknown else "released", error.message)
             raise
         except BaseException as error:
             self._end(order, "unknown", str(error) or "cut off")
             raise
-        result = self.journal.put(answer.value)
+        value = self.journal.get(result)  # as a replay will find it: a tuple as a list, a key as text
         place = (order.stage, order.attempt, order.position)
         self.journal.note(CallEnded(*place, "done", str(answer.cost), result, answer.tokens_in, answer.tokens_out))
         # A free agent's result shares a commit with what follows it, which is at the latest the next call's intent.
         if order.kind != "agent" or answer.cost:
             self.journal.record()
         self._settled.set()
-        return answer.value
+        return value
 
     def _end(self, order: Order, end: CallEnd, error: str) -> None:
         cost = order.worst_case if end == "unknown" else 0
@@ -139,7 +154,8 @@ class Meter:
 
     def _intent(self, state: RunState, order: Order) -> list[Event]:
         attempt = state.standing(order.stage)
-        if self.closed or state.cancelled or not attempt or attempt.number != order.attempt or not attempt.is_open:
+        stopping = self.closed.is_set() or state.cancelled
+        if stopping or not attempt or attempt.number != order.attempt or not attempt.is_open:
             raise Paused
         request = order.request() if order.request else None
         gate = self._spend_gate(state, attempt, order, request)
@@ -161,8 +177,9 @@ class Meter:
             raise Declined
         if order.kind != "tool" or order.worst_case <= state.limits.single_action_approval_usd:
             return None
-        approved = gate and gate.decision == "approve" and gate.hash == content_hash(request)
-        return None if approved else id
+        if gate and gate.spend and gate.decision == "approve" and gate.hash == content_hash(request):
+            return None if order.worst_case <= Decimal(gate.spend.cost) else id
+        return id
 
     def _require_room(self, state: RunState, order: Order) -> None:
         limits, needed = state.limits, state.spent + order.worst_case

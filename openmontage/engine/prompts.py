@@ -77,4 +77,5 @@ def _context(spec: RunSpec, stage: Stage) -> str:
 
 
 def _listed(heading: str, items: list[str]) -> str:
-    return "\n".join([f"{heading}:", *(f"- {item}" for item in items)]) if items else ""
+    text = "\n".join([f"{heading}:", *(f"- {item}" for item in items)]) if items else ""
+    return text.encode(errors="backslashreplace").decode()  # a note stays for good, so it must be sendable

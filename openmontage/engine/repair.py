@@ -4,12 +4,15 @@ import asyncio
 from pathlib import Path
 
 from openmontage.core.errors import RunFailure
-from openmontage.core.events import OutputsAdopted
+from openmontage.core.events import Event, OutputsAdopted
 from openmontage.core.plugin import DraftRejected
 from openmontage.core.records import Attempt
+from openmontage.core.state import RunState
 from openmontage.engine.intake import Intake
 from openmontage.engine.workshop import Workshop
 from openmontage.host.files import file_hash
+from openmontage.store.journal import Journal
+from openmontage.store.readable import write_artifacts
 
 
 def damaged_files(attempt: Attempt, folder: Path) -> list[Path]:
@@ -42,4 +45,15 @@ async def repair_files(workshop: Workshop) -> None:
             event = OutputsAdopted(name, "repair", "engine", attempt.reads, **vars(submission))
             event.approved = submission.outputs == attempt.outputs  # an approval never outlives its content
             event.reviewed = event.approved and attempt.reviewed
-            journal.record(event)
+            _record(journal, event, attempt.number)
+            write_artifacts(journal, workshop.folder, name)
+
+
+def _record(journal: Journal, repair: OutputsAdopted, attempt: int) -> None:
+    """Unless a person reopened or edited the stage while its files were being made."""
+
+    def unless_overtaken(state: RunState) -> list[Event]:
+        settled = state.settled.get(repair.stage)
+        return [repair] if settled and settled.number == attempt else []
+
+    journal.commit(unless_overtaken)

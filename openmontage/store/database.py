@@ -97,7 +97,11 @@ class Database:
     def events_after(self, run: str, after: int) -> list[tuple[float, Event]]:
         with self._transaction() as connection:
             rows = connection.execute(_EVENTS_AFTER, {"run": run, "after": after}).all()
-        return [(at, EVENT_TYPES[kind](**json.loads(text))) for at, kind, text in rows]
+        try:
+            return [(at, EVENT_TYPES[kind](**json.loads(text))) for at, kind, text in rows]
+        except (KeyError, TypeError):
+            message = f'The run "{run}" was written by a newer openmontage. Upgrade openmontage to open it.'
+            raise Refused(message, code="newer_database") from None
 
     def content(self, run: str, hash: str) -> Json:
         with self._transaction() as connection:

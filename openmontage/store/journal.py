@@ -64,7 +64,7 @@ class Journal:
                 return
             for event in decided:
                 self.state.apply(event)
-            ended = self.state.is_complete or self.state.cancelled
+            ended = self.state.has_ended
             try:
                 self.database.append(
                     self.id, self._seq, batch, self._contents, ended=None if ended == self._ended else ended
@@ -86,11 +86,11 @@ class Journal:
         for _, event in self.database.events_after(self.id, self._seq):
             self.state.apply(event)
             self._seq += 1
-        self._ended = self.state.is_complete or self.state.cancelled
+        self._ended = self.state.has_ended
 
     def _rebuild(self) -> None:
         written = [event for _, event in self.database.events_after(self.id, 0)]
         self.state, self._seq = RunState(self.spec, written), len(written)
-        self._ended = self.state.is_complete or self.state.cancelled
+        self._ended = self.state.has_ended
         for event in self._unwritten:
             self.state.apply(event)

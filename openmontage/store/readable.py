@@ -29,6 +29,19 @@ def write_artifacts(journal: Journal, folder: Path, stage: str) -> None:
             artifact_path(folder, name).write_bytes(readable_json(value))
 
 
+def restore_artifacts(journal: Journal, folder: Path) -> None:
+    """Write the copies that a crash left out or cut short. One that a person has changed is theirs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for stage in journal.spec.stages:
+        if attempt := latest_result(journal.state, stage):
+            for name, value in journal.outputs(attempt).items():
+                path, text = artifact_path(folder, name), readable_json(value)
+                if not path.is_file() or (
+                    path.read_bytes() != text and path not in changed_by_hand(journal, folder, stage)
+                ):
+                    path.write_bytes(text)
+
+
 def changed_by_hand(journal: Journal, folder: Path, stage: str) -> list[Path]:
     """The stage's files that hold something which the run never wrote. One cut short by a crash is not among them."""
     written = [journal.outputs(attempt) for attempt in journal.state.stages[stage].attempts if attempt.outputs]

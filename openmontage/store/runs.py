@@ -77,7 +77,8 @@ class Runs:
         """The operating system frees this lock when its holder dies, so a crash leaves nothing to wait out."""
         lock = FileLock(self.lock_path(id))
         try:
-            lock.acquire(timeout=0.25, poll_interval=0.01)  # long enough to outlast a glance from `is_driven`
+            with self._turn():
+                lock.acquire(blocking=False)
         except Timeout:
             raise Held(
                 f'Another process is running "{id}". Follow it with `openmontage status {id}`, or stop that process.',
@@ -92,10 +93,14 @@ class Runs:
         if not self.lock_path(id).exists():
             return False
         try:
-            with FileLock(self.lock_path(id)).acquire(timeout=0.05, poll_interval=0.005):
+            with self._turn(), FileLock(self.lock_path(id), blocking=False):
                 return False
         except Timeout:
             return True
 
     def lock_path(self, id: str) -> Path:
         return self.folder / ".locks" / id
+
+    def _turn(self) -> FileLock:
+        """Held while trying a run's lock, so that one who only looks is never taken for its driver."""
+        return FileLock(self.lock_path(".turn"), poll_interval=0.002)
