@@ -115,14 +115,14 @@ class Studio:
         launch = self._operator.resolve(
             RunRequest(old.spec.source, inputs, model or old.state.models.flag, old.spec.flags["policy"], changes)
         )
-        kept = inherit(old, launch.spec, from_stage)
         id = new_run_id(launch.spec.pipeline.name, inputs) if id is None else id
+        source, target = self._runs.folder / old.id, self._runs.folder / id
+        kept = inherit(old, launch.spec, from_stage, source, target)
         journal = await self._operator.create(id, launch, kept.contents, kept.events)
         for file in kept.files:
-            copy = self._runs.folder / id / file
-            copy.parent.mkdir(parents=True, exist_ok=True)
+            (target / file).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):  # the driver notices, and makes it again
-                shutil.copyfile(self._runs.folder / old.id / file, copy)
+                shutil.copyfile(source / file, target / file)
         for note in [
             *kept.notes,
             f"Kept from {old.id}: {', '.join(event.stage for event in kept.events) or 'nothing'}.",

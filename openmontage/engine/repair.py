@@ -39,9 +39,10 @@ async def repair_files(workshop: Workshop) -> None:
                 submission = await intake.take(journal.outputs(attempt))
             except DraftRejected as rejection:
                 raise RunFailure(f"{damaged[0]} cannot be made again: {rejection}", code="file_changed") from None
-            if not submission.files.keys() >= attempt.files.keys():
+            if lost := [path for path in damaged if not path.is_file()]:
                 fix = f"Restore it, or run the stage again with `openmontage fork {journal.id} --from {name}`."
-                raise RunFailure(f"{damaged[0]} was made by a tool, and is gone or altered. {fix}", code="file_changed")
+                raise RunFailure(f"{lost[0]} was made by a tool, and is gone or altered. {fix}", code="file_changed")
+            submission.files = attempt.files | submission.files
             event = OutputsAdopted(name, "repair", "engine", attempt.reads, **vars(submission))
             event.approved = submission.outputs == attempt.outputs  # an approval never outlives its content
             event.reviewed = event.approved and attempt.reviewed
