@@ -140,6 +140,11 @@ class Lab:
         self._stack.callback(process.kill)
         return Child(process, files)
 
+    def race(self, *commands):
+        """Starts the commands at the same moment, and waits for them all."""
+        barrier = FORKS.Barrier(len(commands))
+        return [child.result() for child in [self.spawn(*words, barrier=barrier) for words in commands]]
+
     def studio(self, **options):
         return Studio(self.root, **options)
 
@@ -167,14 +172,18 @@ def gated(status):
     return sorted(gate["stage"] for gate in status["gates"])
 
 
-@pytest.fixture
-def lab(tmp_path, monkeypatch):
-    """With `tests.kit` installed as a third party's plugin would be, and retries that do not wait."""
-    metadata = tmp_path / "site" / "kit-1.dist-info"
+def install_kit(folder, monkeypatch):
+    """Installs `tests.kit` as a third party's plugin would be."""
+    metadata = folder / "site" / "kit-1.dist-info"
     metadata.mkdir(parents=True)
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: kit\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[openmontage.plugins]\nkit = tests.kit:PLUGIN\n")
     monkeypatch.syspath_prepend(metadata.parent)
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    install_kit(tmp_path, monkeypatch)
     monkeypatch.setenv("OPENMONTAGE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("openmontage.engine.meter._backoff", lambda _: 0)
     with Lab(tmp_path) as opened:

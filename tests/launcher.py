@@ -54,6 +54,7 @@ def _kill_at(when, nth):
         write(*arguments)
         if next(writes) == nth:
             armed.append(True)
+        print("commit", file=sys.stderr)
 
     def dying_commit(dialect, connection):
         if not (armed and when == "before"):
