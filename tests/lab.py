@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import time
+import traceback
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from decimal import Decimal
@@ -54,6 +55,12 @@ def is_alive(pid):
         return False
 
 
+def _unless_cut_short(*_):
+    """A client that is killed while it sends leaves half a request, which is no fault of the server's."""
+    if not isinstance(sys.exception(), ConnectionError | json.JSONDecodeError):
+        traceback.print_exc()
+
+
 @dataclass
 class Result:
     code: int
@@ -95,6 +102,7 @@ class Lab:
 
     def __enter__(self):
         self._stack.enter_context(self.server)
+        self.server._http.handle_error = _unless_cut_short
         self.configure()
         return self
 

@@ -57,6 +57,7 @@ def test_resume_at_an_unapproved_gate_runs_nothing_and_names_the_command(lab, wa
     shown = lab.cli("resume").expect(3).out
     assert "Gate: a" in shown and "text: a()" in shown and "approve r" in shown
     assert lab.json("log") == before
+    assert lab.json("status")["active_seconds"] == waiting["active_seconds"]
 
 
 def test_yes_is_recorded_as_such_and_lasts_for_one_command(lab):

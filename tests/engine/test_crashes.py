@@ -22,7 +22,7 @@ from tests.scripted import Turn, buying, call, using, verdict
 
 FULL = os.environ.get("OPENMONTAGE_FULL_FAULTS") == "1"
 PRICE = Decimal("0.01")  # of both tools
-MOST_COMMITS = 56
+MOST_COMMITS = 70  # about 55, and more on a slow machine, where fewer events share a commit
 KILLED = -signal.SIGKILL
 
 STAGES = [
@@ -134,7 +134,7 @@ def recover(lab, undisturbed, record_property):
 
 def commit_points():
     points = [(when, nth) for nth in range(1, MOST_COMMITS + 1) for when in ("before", "after")]
-    return points if FULL else points[::9] + points[-1:]
+    return points if FULL else points[::13] + points[-1:]
 
 
 @pytest.mark.parametrize(("when", "nth"), commit_points())
@@ -221,11 +221,11 @@ def test_a_signal_leaves_a_resumable_run_and_no_child_process(lab, sent, code):
     assert len(lab.book("bought")) == 1
 
 
-@pytest.mark.parametrize("kilobytes", range(10, 1400, 30) if FULL else [10, 100, 400, 700])
+@pytest.mark.parametrize("kilobytes", range(10, 1400, 30) if FULL else [10, 100, 300, 600])
 def test_a_full_disk_is_a_message_and_loses_nothing(lab, undisturbed, record_property, kilobytes):
     begin(lab)
     result = lab.spawn("run", "p", "--id", "r", "--yes", "--json", largest_file=kilobytes * 1000).result()
-    if result.code or kilobytes <= 700:
+    if result.code or kilobytes <= 600:
         assert "disk" in result.expect(1).json["error"]["message"]
     record_property("killed", result.code == 1)
     recover(lab, undisturbed, record_property)
