@@ -15,7 +15,7 @@ _CREDIT_FIELDS = {"credit": "author", "license": "licence", "source": "origin"}
 _TIMED = re.compile(r"(\d+):([0-5]\d(?:\.\d+)?)\s+(.+)")
 _CAMERA_WORDS = re.compile(
     r"(img|image|dsc[fn]?|dcim|mvi|vid|video|mov|movie|gopro?|g[hxl]|dji|pxl|clip|file|untitled|photo|pic|copy|wa|"
-    r"apple|canon|media|[a-z])",
+    r"apple|canon|media|av|hevc|prores|hdr|hlg|u?hd|vfr|fps|bit|[a-z])",
     re.IGNORECASE,
 )
 
@@ -37,7 +37,7 @@ class Caption:
 def name_words(name: str) -> str:
     """The words in a file's name, less what cameras put there."""
     name = re.sub(r"(?<![^\W_])(?=[a-f]*\d)[0-9a-f]{4,}(?![^\W_])", " ", name, flags=re.IGNORECASE)
-    name = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name)
+    name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)
     found = re.findall(r"(?:[^\W\d_]|[\u0300-\u036f])+", name)
     return " ".join(word for word in found if not _CAMERA_WORDS.fullmatch(word))
 

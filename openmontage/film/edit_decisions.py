@@ -40,7 +40,7 @@ async def _assign(context: Context) -> Assignment:
     if context.author == "compact_model":
         cuts = {
             asset["slot_id"]: record(
-                {"reason": words(3, 14, r"\."), "transition": choice(_TRANSITIONS[:2] if at else ["cut"])}
+                {"reason": words(2, 28, r"\."), "transition": choice(_TRANSITIONS[:2] if at else ["cut"])}
             )
             for at, asset in enumerate(assets)
         }

@@ -5,6 +5,7 @@ from openmontage.core.plugin import Context, Tool
 from openmontage.film.library import Shot, longest_film
 from openmontage.film.preparation import Material
 from openmontage.film.search import Search
+from openmontage.film.settings import FPS
 from openmontage.film.shapes import listing, record, text
 from openmontage.film.timing import to_seconds
 
@@ -29,7 +30,7 @@ def overview(material: Material) -> str:
     for shot in dict.fromkeys([*nearest, *material.shots]):
         by_subject.setdefault(shot.description, []).append(shot)
     lines = [
-        f"{subject[:120]} ({shots[0].kind}; {len(shots)} x up to {to_seconds(max(shot.frames for shot in shots)):.1f} s)"
+        f"{subject[:120]} ({shots[0].kind}; {len(shots)} x up to {max(shot.frames for shot in shots) / FPS:.1f} s)"
         for subject, shots in list(by_subject.items())[:_MOST_SUBJECTS]
     ]
     more = len(by_subject) - len(lines)

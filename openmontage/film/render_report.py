@@ -36,7 +36,7 @@ async def _assign(context: Context) -> Assignment:
         return Assignment(record({"logline": text(300, "One sentence to post with the film."), "poster_slot": poster}))
     longest = sorted(cuts, key=lambda cut: -cut["hold_seconds"])[:4]
     film = {"title": brief["title"], "shots": {cut["slot_id"]: cut["shows"][:70] for cut in longest}}
-    schema = record({"logline": words(5, 30, r"\."), "poster_slot": choice(cut["slot_id"] for cut in longest)})
+    schema = record({"logline": words(5, 50, r"\."), "poster_slot": choice(cut["slot_id"] for cut in longest)})
     return Assignment(schema, f"{quoted('film', film)}\nWrite the logline and choose the poster.")
 
 

@@ -29,7 +29,6 @@ _FILES = {
     ("scikit-image", "astronaut.png"): Caption(
         "an astronaut in her space suit", author="NASA", licence="public domain"
     ),
-    ("scikit-image", "moon.png"): Caption("craters of the moon in space", licence="BSD-3-Clause (the package's)"),
     ("scikit-image", "hubble_deep_field.jpg"): Caption(
         "stars and galaxies in deep space", author="NASA", licence="public domain"
     ),

@@ -8,7 +8,7 @@ from openmontage.film.preparation import Material
 from openmontage.film.search import Search
 from openmontage.film.settings import FPS
 from openmontage.film.shapes import BOOLEAN, NUMBER, TEXT, choice, listing, record, seconds, text
-from openmontage.film.shortlist import Shortlist, is_enough, shortlist
+from openmontage.film.shortlist import Candidate, acts_of, shortlist
 from openmontage.film.timing import SHORTEST_HOLD, TOLERANCE, fit, natural_weights, to_frames, to_seconds
 
 MOST_SLOTS = 300
@@ -27,7 +27,7 @@ _DRAFT_SLOT = record(
 )
 
 
-async def _shortlist(context: Context) -> Shortlist:
+async def _shortlist(context: Context) -> list[Candidate]:
     return await shortlist(Material.of(context).shots, context.artifacts["brief"], context.notes, context.progress)
 
 
@@ -35,45 +35,35 @@ async def _assign(context: Context) -> Assignment:
     if context.author != "compact_model":
         return Assignment(record({"slots": listing(_DRAFT_SLOT, 1, MOST_SLOTS)}), overview(Material.of(context)))
     brief, offered = context.artifacts["brief"], await _shortlist(context)
-    everything = [candidate.label for candidate in offered.candidates]
-    spares = len(everything) - offered.needed
-    acts = {name: [candidate.label for candidate in act] for name, act in zip(_ACTS, offered.acts, strict=False)}
+    everything = [candidate.label for candidate in offered]
+    parts = acts_of(offered)
+    acts = {name: [candidate.label for candidate in part] for name, part in zip(_ACTS, parts, strict=False)}
+    # A note may ask for any shot to open or to close, so with one the whole list is offered for both.
     fields: JsonObject = {"first_shot": choice(everything)} if context.notes else {}
-    for position, (name, labels) in enumerate(acts.items()):
-        fields[name] = listing(choice(labels), len(labels) - (position < spares), len(labels)) | {"uniqueItems": True}
-    endings = sorted(offered.acts[-1], key=lambda candidate: -candidate.ending)
+    fields |= {name: listing(choice(labels), len(labels)) | {"uniqueItems": True} for name, labels in acts.items()}
+    endings = sorted(_long_ones(parts[-1]), key=lambda candidate: -candidate.ending)
     near = [candidate.label for candidate in endings[:2] if candidate.ending > endings[0].ending - 0.1]
-    fields |= {"last_shot": choice(everything if context.notes else near), "hero_shot": choice(everything[:2])}
+    heroes = [candidate.label for candidate in _long_ones(offered)[:2]]
+    fields |= {"last_shot": choice(everything if context.notes else near), "hero_shot": choice(heroes)}
     wishes = {key: brief["metadata"][key] for key in ("thematic_question", "opening_image", "closing_image")}
     briefing = [quoted("brief", {"title": brief["title"], **wishes}), quoted("shots for each part", acts)]
     return Assignment(record(fields), "\n".join([*briefing, "Put the shots of each part in the best order."]))
 
 
-async def _slots_from_compact(draft: JsonObject, context: Context, adjustments: list[str]) -> list[JsonObject]:
-    offered, duration = await _shortlist(context), context.artifacts["brief"]["duration_seconds"]
-    by_label = {candidate.label: candidate for candidate in offered.candidates}
-    first, last = draft.get("first_shot"), draft["last_shot"]
-    chosen = {
-        draft["hero_shot"],
-        last,
-        *filter(None, [first]),
-        *(label for act in _ACTS for label in draft.get(act, [])),
-    }
-    for label in by_label:
-        if label not in chosen and not is_enough([by_label[label] for label in chosen], duration):
-            chosen.add(label)
-            adjustments.append(f'Added "{label}", to fill {duration:g} s.')
-    order = [first] if first and first != last else []
-    for name, act in zip(_ACTS, offered.acts, strict=False):
-        order += draft[name] + [candidate.label for candidate in act if candidate.label in chosen]
-    labels = [*(label for label in dict.fromkeys(order) if label != last), last]
-    return [{"description": by_label[label].shot.description, "hero": label == draft["hero_shot"]} for label in labels]
+def _long_ones(candidates: list[Candidate]) -> list[Candidate]:
+    return [candidate for candidate in candidates if candidate.shot.frames >= 4 * FPS] or candidates
+
+
+async def _slots_from_compact(draft: JsonObject, context: Context) -> list[JsonObject]:
+    subjects = {candidate.label: candidate.shot.description for candidate in await _shortlist(context)}
+    order = [draft.get("first_shot"), *(label for act in _ACTS for label in draft.get(act, []))]
+    labels = [*(label for label in dict.fromkeys(order) if label not in (None, draft["last_shot"])), draft["last_shot"]]
+    return [{"description": subjects[label], "hero": label == draft["hero_shot"]} for label in labels]
 
 
 async def _complete(draft: JsonObject, context: Context) -> JsonObject:
     material, duration = Material.of(context), context.artifacts["brief"]["duration_seconds"]
-    adjustments: list[str] = []
-    drafts = draft.get("slots") or await _slots_from_compact(draft, context, adjustments)
+    drafts = draft.get("slots") or await _slots_from_compact(draft, context)
     slots = [
         {
             "id": f"s{number}",
@@ -85,7 +75,7 @@ async def _complete(draft: JsonObject, context: Context) -> JsonObject:
     ]
     matches = Search(material.shots).cast([slot["queries"] for slot in slots])
     unmatched = [slot for slot, found in zip(slots, matches, strict=True) if not found]
-    adjustments += [f'Nothing left in the footage matches {slot["id"]}, "{slot["description"]}".' for slot in unmatched]
+    adjustments = [f'Nothing left in the footage matches {slot["id"]}, "{slot["description"]}".' for slot in unmatched]
     longest = [found[0][0].frames if found else STILL_SECONDS * FPS for found in matches]
     available = to_seconds(sum(found[0][0].frames for found in matches if found))
     if available < duration * (1 - TOLERANCE):

@@ -37,5 +37,8 @@ def or_null(schema: JsonObject) -> JsonObject:
 
 
 def words(least: int, most: int, ending: str = "") -> JsonObject:
-    """One phrase, for a compact model. Counting words rather than characters keeps it from being cut mid-word."""
+    """One phrase, for a compact model. Counting words rather than characters keeps it from being cut mid-word.
+
+    `most` is a backstop, well above what a skill asks for: a model that meets it must stop in mid-sentence.
+    """
     return {"type": "string", "pattern": f"^{_WORD}(,? {_WORD}){{{least - 1},{most - 1}}}{ending}$"}

@@ -1,5 +1,6 @@
 """What tokens cost, from the settings or else from the table that genai-prices ships."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import cache
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 FREE = Price(Decimal(0), Decimal(0))
 _MILLION = 1_000_000
+_ANTHROPIC_CACHE_WRITE = Decimal("1.25")  # we ask for caching, so a price that omits its premium would undercount
 
 
 def cost(usage: Usage, price: Price | None) -> Decimal:
@@ -49,6 +51,8 @@ def dearest_price(settings: ModelSettings, most_input_tokens: int) -> Price | No
 
 
 def _price(settings: ModelSettings, input_tokens: int, moment: datetime) -> Price | None:
+    if settings.price and settings.provider == "anthropic" and settings.price.cache_write is None:
+        return replace(settings.price, cache_write=settings.price.input * _ANTHROPIC_CACHE_WRITE)
     if settings.price:
         return settings.price
     if settings.provider == "ollama":

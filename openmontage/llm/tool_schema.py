@@ -4,7 +4,6 @@ import json
 
 from openmontage.core.content import Json, JsonObject
 
-_OURS = ("uniqueItemProperties",)
 _NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _DATA = ("const", "enum", "default", "examples", "dependentRequired")
 # Anthropic and OpenAI reject these at the top of a tool's parameters.
@@ -27,7 +26,7 @@ def _portable(node: Json) -> Json:
     for keyword, value in node.items():
         if keyword in _NAMED_SCHEMAS:
             schema[keyword] = {name: _portable(child) for name, child in value.items()}
-        elif keyword not in _OURS:
+        else:
             schema[keyword] = value if keyword in _DATA else _portable(value)
     kinds = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type")]
     # OpenAI and Gemini reject an array without a schema in `items`, even beside `prefixItems`.

@@ -180,7 +180,7 @@ async def test_broken_and_empty_turns_can_be_sent_again(provider, arguments):
 async def test_any_schema_reaches_the_wire_in_an_acceptable_form(provider):
     shot = {"type": "object", "properties": {"kind": {"const": "clip"}, "tone": {"enum": ["wry", "urgent"]}}}
     properties = {
-        "shots": {"type": "array", "items": {"$ref": "#/$defs/shot"}, "uniqueItemProperties": ["kind"]},
+        "shots": {"type": "array", "items": {"$ref": "#/$defs/shot"}},
         "span": {"type": "array", "prefixItems": [{"type": "number"}, {"type": "number"}], "items": False},
         "tags": {"type": "array"},
         "extra": {"type": "object"},
@@ -198,7 +198,6 @@ async def test_any_schema_reaches_the_wire_in_an_acceptable_form(provider):
     assert full["properties"]["span"]["maxItems"] == 2
     assert ["wry", "urgent"] in values_of("enum", full) and "clip" in json.dumps(full)
     assert all(reference.split("/")[-1] in full["$defs"] for reference in values_of("$ref", full))
-    assert values_of("uniqueItemProperties", sent) == []
     assert not any(values_of("strict", sent)) and False not in values_of("additionalProperties", sent)
     assert json.dumps(schema) == original
 

@@ -25,8 +25,13 @@ def model(provider, name, **settings):
 
 def test_the_users_price_wins_and_is_exact():
     price = Price(Decimal("0.1"), Decimal("0.7"), cache_read=Decimal("0.01"))
-    cost = model("anthropic", "claude-sonnet-4-5", price=price).cost(Usage(1000, 3, 300, 200))
+    cost = model("openai", "gpt-6.1-sol", price=price).cost(Usage(1000, 3, 300, 200))
     assert cost == Decimal("0.0000751")  # 500 plain and 200 written at 0.1, 300 read at 0.01, 3 at 0.7
+
+
+def test_a_users_price_for_anthropic_still_pays_the_premium_on_cache_writes():
+    priced = model("anthropic", "claude-sonnet-4-5", price=Price(Decimal(4), Decimal(20)))
+    assert priced.cost(Usage(1_000_000, 0, 0, 1_000_000)) == 5
 
 
 @pytest.mark.parametrize(("provider", "name"), LISTED)
