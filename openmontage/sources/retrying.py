@@ -1,0 +1,56 @@
+"""When a request is sent again."""
+
+from asyncio import sleep
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
+
+from openmontage.sources.errors import SourceError
+
+T = TypeVar("T")
+
+_ATTEMPTS = 3
+_LONGEST_RETRY_AFTER = 30
+
+
+async def retried(request: Callable[[], Awaitable[T]]) -> T:
+    """A server that still asks for a pause when the attempts end, or asks for a long one, has failed for good."""
+    retrying = AsyncRetrying(
+        sleep=sleep,
+        retry=retry_if_exception(_is_worth_waiting),
+        wait=_pause,
+        stop=stop_after_attempt(_ATTEMPTS),
+        reraise=True,
+    )
+    try:
+        async for attempt in retrying:
+            with attempt:
+                result = await request()
+    except SourceError as error:
+        error.lasting |= error.status == 429 or (error.transient and bool(error.retry_after))
+        raise
+    return result
+
+
+def seconds_to_wait(retry_after: str) -> float | None:
+    """The header holds seconds or a date."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    with suppress(ValueError, OverflowError):
+        moment = parsedate_to_datetime(retry_after)
+        return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+    return None
+
+
+def _is_worth_waiting(error: BaseException) -> bool:
+    return isinstance(error, SourceError) and error.transient and (error.retry_after or 0) <= _LONGEST_RETRY_AFTER
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.retry_after if isinstance(error, SourceError) else None
+    return 0.5 * state.attempt_number if asked is None else asked

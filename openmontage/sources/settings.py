@@ -1,0 +1,113 @@
+"""`plugins.film.sources` in config.yaml, and which sources it turns on."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import httpx2
+
+from openmontage.core.content import JsonObject
+from openmontage.core.errors import Refused
+from openmontage.sources.addresses import AddressRefused, web_address
+from openmontage.sources.keys import Key
+from openmontage.sources.licences import NEEDS_CONSENT
+from openmontage.sources.services import SERVICES
+from openmontage.sources.services.service import Service
+
+PLACE = "plugins.film.sources"
+DEFAULT_MAX_DOWNLOAD_MB = 2000
+DEFAULT_MAX_DOWNLOADS = 100
+
+
+def _source_schema(service: type[Service]) -> JsonObject:
+    properties = {"enabled": {"type": "boolean"}, "base_url": {"type": "string"}}
+    if service.key_variable:
+        properties["api_key_env"] = {"type": "string"}
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+SETTINGS_SCHEMA: JsonObject = {
+    "type": "object",
+    "properties": {
+        **{service.name: _source_schema(service) for service in SERVICES},
+        "contact": {"type": "string", "maxLength": 200},
+        "allow_licences": {"type": "array", "items": {"enum": list(NEEDS_CONSENT)}},
+        "max_download_mb": {"type": "number", "exclusiveMinimum": 0},
+        "max_downloads": {"type": "integer", "minimum": 1},
+    },
+    "additionalProperties": False,
+}
+
+
+@dataclass(frozen=True)
+class SourceSettings:
+    service: type[Service]
+    base_url: str
+    trusted: httpx2.URL | None  # only an address that the user wrote
+    key: Key | None
+    key_variable: str | None
+    contact: str
+    allowed_terms: frozenset[str]
+
+
+def allowed_terms(settings: JsonObject) -> frozenset[str]:
+    return frozenset(settings.get("allow_licences", ()))
+
+
+def sources_on(settings: JsonObject, environment: Mapping[str, str]) -> list[SourceSettings]:
+    contact = settings.get("contact", "").strip()
+    if not re.fullmatch(r"[ -~]*", contact):
+        raise Refused(
+            f"{PLACE}.contact goes in an HTTP header. Write it on one line, in ASCII.", code="invalid_contact"
+        )
+    sources = []
+    for service in SERVICES:
+        own = settings.get(service.name, {})
+        if own.get("enabled") is False:
+            continue
+        variable = own.get("api_key_env", service.key_variable)
+        secret = "" if variable is None else _secret(service, variable, environment, required="enabled" in own)
+        if variable is None or secret:
+            url = _base_url(service, own.get("base_url", service.default_url))
+            key = Key(secret, url, service.key_parameter) if secret else None
+            trusted = url if "base_url" in own else None
+            base_url = str(url).rstrip("/")
+            sources.append(SourceSettings(service, base_url, trusted, key, variable, contact, allowed_terms(settings)))
+    return sources
+
+
+def _base_url(service: type[Service], text: str) -> httpx2.URL:
+    try:
+        if not re.search(r"[\s?#]", text):
+            return web_address(text)
+    except AddressRefused:
+        pass
+    # The address is not quoted, because a password or a query may be a secret.
+    raise Refused(
+        f"{PLACE}.{service.name}.base_url must be an http or https address with no user, password or query, "
+        f"such as {service.default_url}. Mend it in config.yaml.",
+        code="invalid_base_url",
+    )
+
+
+def _secret(service: type[Service], variable: str, environment: Mapping[str, str], *, required: bool) -> str:
+    secret = environment.get(variable, "").strip()
+    # Pexels' keys are letters and digits, so one pasted here in place of a name is told apart only by its length.
+    if not secret and not re.fullmatch(r"[A-Za-z_]\w{0,47}", variable):
+        raise Refused(
+            f"{PLACE}.{service.name}.api_key_env is not the name of a variable. Put the key in the project's .env "
+            f"file as {service.key_variable}=..., and remove the setting.",
+            code="missing_key",
+        )
+    if required and not secret:
+        raise Refused(
+            f"{service.title} is enabled but has no key. Set {variable} in the environment or in the project's "
+            ".env file.",
+            code="missing_key",
+        )
+    if not re.fullmatch(r"[!-~]*", secret):
+        raise Refused(
+            f"The key in {variable} has a space, a line break or a character outside ASCII. Copy it again.",
+            code="invalid_key",
+        )
+    return secret

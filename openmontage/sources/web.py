@@ -1,0 +1,119 @@
+"""GET requests that keep the address rules at every redirect, and replies of bounded size and time."""
+
+import asyncio
+import re
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
+
+import httpx2
+
+from openmontage.sources.addresses import Resolver, host_and_port, look_up, vetted_addresses, web_address
+from openmontage.sources.errors import SourceError
+from openmontage.sources.keys import Key
+from openmontage.sources.retrying import seconds_to_wait
+from openmontage.sources.text import plain
+
+_MOST_REDIRECTS = 5
+_MOST_ADDRESSES = 4
+_TIMEOUTS = {"connect": 10, "read": 30, "write": 30}
+_REPLY_SECONDS = 45.0
+_LARGEST_REPLY_BYTES = 16 * 2**20
+_LARGEST_ERROR_BYTES = 2**16
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Page:
+    text: str
+    headers: httpx2.Headers
+
+
+class Web:
+    """`trusted` is an address that the user configured: its host and port alone may be private."""
+
+    def __init__(self, user_agent: str, trusted: httpx2.URL | None = None, resolve: Resolver = look_up) -> None:
+        self._user_agent, self._trusted, self._resolve = user_agent, trusted, resolve
+        # The pool knows a connection by its number, so a kept one could serve a name that its certificate lacks.
+        # A bare transport also follows no redirect, keeps no cookie, uses no proxy and logs no address.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=0)
+        self._network = httpx2.AsyncHTTPTransport(limits=limits)
+
+    async def aclose(self) -> None:
+        await self._network.aclose()
+
+    async def read(self, address: str, key: Key | None = None) -> Page:
+        try:
+            async with (
+                asyncio.timeout(_REPLY_SECONDS),
+                self.open(address, {"accept-encoding": "gzip"}, key) as (_, response),
+            ):
+                return Page(await _text(response, _LARGEST_REPLY_BYTES, key), response.headers)
+        except TimeoutError:
+            raise SourceError(f"it gave no whole reply in {_REPLY_SECONDS:g} s") from None
+
+    @asynccontextmanager
+    async def open(
+        self, address: str, headers: Mapping[str, str], key: Key | None = None
+    ) -> AsyncIterator[tuple[httpx2.URL, httpx2.Response]]:
+        """Where the redirects ended, and the successful reply from there with its body unread."""
+        url = web_address(address)
+        try:
+            for _ in range(_MOST_REDIRECTS + 1):
+                async with aclosing(await self._send(url, headers, key)) as response:
+                    if response.is_success:
+                        yield url, response
+                        return
+                    if not response.has_redirect_location:
+                        raise await _refusal(response, key)
+                    url = web_address(response.headers["location"], url)
+            cause, transient = f"it redirected more than {_MOST_REDIRECTS} times", False
+        except (httpx2.HTTPError, ssl.SSLError) as error:
+            detail = key.scrub(str(error)) if key else str(error)
+            cause = f"the connection to {url.host} failed ({plain(detail, 160) or type(error).__name__})"
+            transient = not isinstance(error, httpx2.DecodingError)
+        # Raised out here, so that it does not carry the library's exception, which may hold the key.
+        raise SourceError(cause, transient=transient)
+
+    async def _send(self, url: httpx2.URL, headers: Mapping[str, str], key: Key | None) -> httpx2.Response:
+        url, signature = key.sign(url) if key else (url, {})
+        sent = {"host": url.netloc.decode("ascii"), "user-agent": self._user_agent, **headers, **signature}
+        extensions = {"sni_hostname": host_and_port(url)[0], "timeout": _TIMEOUTS}
+
+        async def send_to(number: str) -> httpx2.Response:
+            request = httpx2.Request("GET", url.copy_with(host=number), headers=sent, extensions=extensions)
+            return await self._network.handle_async_request(request)
+
+        *others, last = (await vetted_addresses(url, self._trusted, self._resolve))[:_MOST_ADDRESSES]
+        for number in others:
+            with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
+                return await send_to(number)
+        return await send_to(last)
+
+
+async def _text(response: httpx2.Response, most_bytes: int, key: Key | None) -> str:
+    # One layer of gzip is unpacked a bounded piece at a time. Layers within layers could spin without output.
+    if response.headers.get("content-encoding", "identity").lower() not in ("identity", "gzip"):
+        raise SourceError("its reply is compressed in a way that was not asked for")
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > most_bytes:
+            raise SourceError(f"its reply is longer than {most_bytes:,} bytes")
+    text = body.decode("utf-8-sig", errors="replace")
+    return key.scrub(text) if key else text
+
+
+async def _refusal(response: httpx2.Response, key: Key | None) -> SourceError:
+    status, body = response.status_code, ""
+    with suppress(SourceError, httpx2.HTTPError):  # the status says enough
+        body = await _text(response, _LARGEST_ERROR_BYTES, key)
+    in_body = re.search(r"available in (\d+) second", body)  # Openverse
+    said = plain(body, 160)
+    return SourceError(
+        f"it answered HTTP {status}" + (f" ({said})" if said else ""),
+        status=status,
+        transient=status in _TRANSIENT_STATUSES,
+        retry_after=seconds_to_wait(response.headers.get("retry-after") or (in_body[1] if in_body else "")),
+    )
