@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+# The sample film, directed by the embedded model.
+demo: .venv/.sample
+	$(BIN)/openmontage run documentary-montage --yes
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "openmontage needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.sample: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing openmontage and the sample footage into .venv"
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[sample]'
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[sample,dev]'
+	@touch $@ .venv/.sample

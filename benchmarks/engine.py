@@ -1,0 +1,235 @@
+"""The engine's own cost beside its peers', on chains of Python stages that each emit 2 KB.
+
+Usage: pip install -r benchmarks/requirements.txt && python benchmarks/engine.py
+
+Every system writes SQLite in WAL mode with synchronous=FULL, and keeps each stage's output. The floor is one such
+commit through SQLAlchemy. Only the run is timed: not imports, building or reading the graph, or creating tables.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypedDict
+
+import sqlalchemy as sa
+
+from openmontage.api import Progress, Studio
+from openmontage.core.events import OutputsAdopted
+from openmontage.store.runs import Runs
+
+ROUNDS = 7
+AGENT = "import os\ndef step(_): return {'text': os.urandom(1024).hex()}"
+
+
+def payload():
+    return os.urandom(1024).hex()
+
+
+def durable(connection):
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=FULL")
+    return connection
+
+
+def durable_engine(path):
+    engine = sa.create_engine(f"sqlite:///{path}")
+    sa.event.listen(engine, "connect", lambda connection, _: durable(connection))
+    return engine
+
+
+def timed(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def floor(folder, stages):
+    engine = durable_engine(folder / "floor.db")
+    table = sa.Table("t", sa.MetaData(), sa.Column("id", sa.Integer, primary_key=True), sa.Column("value", sa.Text))
+    table.create(engine)
+    statement = table.insert()
+    with engine.connect() as connection:
+
+        def commits():
+            for _ in range(stages):
+                connection.execute(statement, {"value": payload()})
+                connection.commit()
+
+        seconds = timed(commits)
+    engine.dispose()
+    return seconds
+
+
+def write_chain(folder, stages):
+    chain = [
+        {"name": f"s{n}", "agent": "step", "produces": [f"a{n}"], "required_artifacts_in": [f"a{n - 1}"] * (n > 0)}
+        for n in range(stages)
+    ]
+    schemas = {"input_schema": {"type": "object"}, "output_schema": {"type": "object", "required": ["text"]}}
+    files = {
+        "pipeline_defs/chain.yaml": json.dumps({"name": "chain", "version": "1", "stages": chain}),
+        "agents/step/manifest.json": json.dumps(
+            {"name": "step", "version": "1.0.0", "run": {"python": "a:step"}} | schemas
+        ),
+        "agents/step/a.py": AGENT,
+    }
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+class Stopwatch(Progress):
+    """Starts when the manifest has been read, just before the run is first written."""
+
+    def note(self, message):
+        if message.startswith("Run "):
+            self.began = time.perf_counter()
+
+
+def openmontage(folder, stages):
+    write_chain(folder, stages)
+    with closing(Runs(folder / "runs")) as runs:
+        runs.database.runs()
+
+    async def run():
+        stopwatch = Stopwatch()
+        async with Studio(folder, progress=stopwatch) as studio:
+            status = await studio.run("chain", id="first")
+            assert status.status == "completed", status.reason
+            return time.perf_counter() - stopwatch.began
+
+    return asyncio.run(run())
+
+
+def langgraph(folder, stages):
+    from langgraph.checkpoint.sqlite import SqliteSaver
+    from langgraph.graph import START, StateGraph
+
+    class State(TypedDict):
+        text: str  # overwritten by each stage, which is its cheapest form; earlier outputs stay in the checkpoints
+
+    graph = StateGraph(State)
+    for n in range(stages):
+        graph.add_node(f"s{n}", lambda _: {"text": payload()})
+        graph.add_edge(f"s{n - 1}" if n else START, f"s{n}")
+    with closing(durable(sqlite3.connect(folder / "langgraph.db", check_same_thread=False))) as connection:
+        saver = SqliteSaver(connection)
+        saver.setup()
+        app = graph.compile(checkpointer=saver)
+        config = {"configurable": {"thread_id": "1"}, "recursion_limit": stages + 10}
+        return timed(lambda: app.invoke({"text": ""}, config, durability="sync"))
+
+
+def burr(folder, stages):
+    from burr.core import ApplicationBuilder, action
+    from burr.core.persistence import SQLLitePersister
+
+    @action(reads=["text"], writes=["text"])
+    def step(state):
+        return state.update(text=payload())
+
+    persister = SQLLitePersister(db_path=str(folder / "burr.db"))
+    durable(persister.connection)
+    persister.initialize()
+    app = (
+        ApplicationBuilder()
+        .with_actions(**{f"s{n}": step for n in range(stages)})
+        .with_transitions(*((f"s{n - 1}", f"s{n}") for n in range(1, stages)))
+        .with_state(text="")
+        .with_entrypoint("s0")
+        .with_identifiers(app_id="1")
+        .with_state_persister(persister)
+        .build()
+    )
+    return timed(lambda: app.run(halt_after=[f"s{stages - 1}"]))
+
+
+def dbos(folder, stages):
+    from dbos import DBOS
+
+    path = folder / "dbos.db"
+    config = {"name": "chain", "system_database_url": f"sqlite:///{path}", "log_level": "ERROR"}
+    DBOS(config=config | {"system_database_engine": durable_engine(path), "run_admin_server": False})
+
+    @DBOS.step()
+    def step(_):
+        return {"text": payload()}
+
+    @DBOS.workflow()
+    def chain():
+        value = None
+        for _ in range(stages):
+            value = step(value)
+
+    DBOS.launch()
+    try:
+        return timed(chain)
+    finally:
+        DBOS.destroy(destroy_registry=True)
+
+
+def measure(systems, stages, rounds):
+    """The systems take turns, so that a slow spell of the machine falls on all of them."""
+    seconds, sizes = {system: [] for system in systems}, {}
+    for _ in range(rounds + 1):
+        for system in systems:
+            with TemporaryDirectory() as name:
+                seconds[system].append(system(Path(name), stages) / stages)
+                sizes[system] = sum(path.stat().st_size for path in Path(name).rglob("*.db*"))
+    return {system: statistics.median(times[1:]) for system, times in seconds.items()}, sizes
+
+
+def start_up():
+    with TemporaryDirectory() as name:
+        openmontage(Path(name), 5)
+        with closing(Runs(Path(name) / "runs")) as runs:
+            first = runs.open("first")
+            done = [
+                OutputsAdopted(stage, "fork", "first", a.reads, a.outputs) for stage, a in first.state.settled.items()
+            ]
+            contents = [first.get(key) for event in done for key in event.outputs.values()]
+            for number in range(9_999):
+                runs.create(f"run-{number}", first.spec, contents, done)
+        program = [str(Path(sys.executable).with_name("openmontage")), "--project", name]
+        commands = {
+            "import LangGraph": [sys.executable, "-c", "import langgraph.graph, langgraph.checkpoint.sqlite"],
+            "--help": [*program, "--help"],
+            "status among 10,000 runs": [*program, "status"],
+        }
+        seconds = {label: [] for label in commands}
+        for _ in range(ROUNDS):
+            for label, command in commands.items():
+                seconds[label].append(timed(lambda c=command: subprocess.run(c, check=True, capture_output=True)))
+    medians = {label: statistics.median(times) for label, times in seconds.items()}
+    for label, median in medians.items():
+        print(f"{label}: {median:.3f} s, {median / medians['import LangGraph']:.2f}x")
+
+
+def main():
+    logging.disable(logging.WARNING)
+    short, _ = measure([floor, openmontage, langgraph, burr, dbos], 100, ROUNDS)
+    for system, seconds in short.items():
+        print(f"{system.__name__}, 100 stages: {seconds * 1e3:.2f} ms a stage, {seconds / short[floor]:.1f}x the floor")
+    long, sizes = measure([floor, openmontage], 1_000, 3)
+    growth = (long[openmontage] / long[floor]) / (short[openmontage] / short[floor])
+    print(
+        f"openmontage, 1,000 stages against 100: {long[openmontage] / short[openmontage]:.2f}x ({growth:.2f}x by floors)"
+    )
+    with TemporaryDirectory() as name:
+        langgraph(Path(name), 1_000)
+        theirs = (Path(name) / "langgraph.db").stat().st_size
+    print(f"database after 1,000 stages: {sizes[openmontage] / 1e6:.1f} MB; LangGraph's {theirs / 1e6:.1f} MB")
+    start_up()
+
+
+if __name__ == "__main__":
+    main()
