@@ -40,7 +40,13 @@ class Editing:
     def draft(self) -> Json:
         return self.intake.draft_of(self.artifact, self.current.get(self.artifact, {}))
 
-    async def apply(self, value: Json, by: str) -> None:
+    def swapped(self, slot: str, choice: str) -> Json:
+        swap = self.intake.types[self.artifact][0].swap
+        if swap is None or not latest_result(self.journal.state, self.stage):
+            raise Refused(f"There is no {self.artifact} yet, so there is nothing to swap.")
+        return swap(self.draft, slot, choice)
+
+    async def apply(self, value: Json, by: str, *, approved: bool = True) -> None:
         if self.intake.is_measured(self.artifact):
             schema = self.intake.draft_schemas[self.artifact]
             if ignored := ignored_changes(value, self.current.get(self.artifact), schema):
@@ -59,7 +65,11 @@ class Editing:
             require_unfinished(state)
             if _position(state, self.stage) != self._seen:
                 raise Refused(f'Stage "{self.stage}" changed while you edited. Look at it again, then edit.')
-            return [OutputsAdopted(self.stage, "edit", by, state.inputs_of(self.stage), **vars(submission))]
+            return [
+                OutputsAdopted(
+                    self.stage, "edit", by, state.inputs_of(self.stage), **vars(submission), approved=approved
+                )
+            ]
 
         self.journal.catch_up()
         self.journal.commit(adopt)

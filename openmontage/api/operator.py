@@ -74,7 +74,14 @@ class Operator:
         settings, compact, prepared = self.config().plugins, launch.cast.has_compact_director, {}
         for name in launch.spec.pipeline.plugins:
             if prepare := self.toolbox.plugins[name].prepare:
-                facts = Preparation(launch.spec.inputs, settings.get(name, {}), self.progress, compact, dry_run)
+                facts = Preparation(
+                    launch.spec.inputs,
+                    settings.get(name, {}),
+                    self.progress,
+                    compact,
+                    dry_run,
+                    self.project.environment(),
+                )
                 prepared[name] = await prepare(facts)
         return prepared
 
@@ -94,7 +101,9 @@ class Operator:
 
     def workshop(self, journal: Journal, settings: dict[str, JsonObject]) -> Workshop:
         folder = self.runs.folder / journal.id
-        return Workshop(journal, self.project.root, folder, self.toolbox, settings, self.progress)
+        return Workshop(
+            journal, self.project.root, folder, self.toolbox, settings, self.progress, self.project.environment()
+        )
 
     async def drive(
         self, journal: Journal, *, model: str | None = None, approver: str | None = None, first: Sequence[Event] = ()
@@ -125,7 +134,7 @@ class Operator:
             return
         casting = cast(pipeline, config, journal.state.models.flag if model is None else model)
         # A send-back can reopen any stage, so all are cast.
-        workshop.crews = self.models.crews(casting, journal.spec.stages, self.project.environment())
+        workshop.crews = self.models.crews(casting, journal.spec.stages, workshop.environment)
         busy = has_work(journal.state, approving=approver is not None)
         if busy or model:
             check_models(workshop.crews, journal.state.limits)

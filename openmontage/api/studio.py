@@ -25,6 +25,7 @@ from openmontage.store.readable import changed_by_hand, latest_result
 from openmontage.store.runs import Held, Runs
 
 if TYPE_CHECKING:
+    from openmontage.api.batches import RowResult
     from openmontage.api.casting import ModelFactory
     from openmontage.api.editing import Editing
     from openmontage.api.operator import Operator
@@ -83,6 +84,33 @@ class Studio:
         launch = self._operator.resolve(RunRequest(str(pipeline), inputs or {}, model, policy, limits.changes()))
         id = new_run_id(launch.spec.pipeline.name, launch.spec.inputs) if id is None else id
         return await self._drive(await self._operator.create(id, launch), yes=yes)
+
+    async def run_batch(
+        self,
+        pipeline: str | Path,
+        file: str | Path,
+        inputs: JsonObject | None = None,
+        *,
+        model: str | None = None,
+        yes: bool = False,
+        policy: str | None = None,
+        limits: LimitFlags = NO_CHANGES,
+        dry_run: bool = False,
+    ) -> list["RowResult"]:
+        """A run for each row of a CSV or YAML file. A row's values win over `inputs`, and limits are each run's."""
+        from openmontage.api.batches import run_rows
+        from openmontage.api.inputs import declared_inputs
+        from openmontage.project.batch import Row, read_batch
+
+        async def start(row: Row) -> RunStatus | None:
+            given = (inputs or {}) | row.inputs
+            if dry_run:
+                await self.dry_run(pipeline, given, model=model, policy=policy, limits=limits)
+                return None
+            return await self.run(pipeline, given, id=row.id, model=model, yes=yes, policy=policy, limits=limits)
+
+        self.validate(pipeline)
+        return await run_rows(read_batch(Path(file), declared_inputs(self.pipeline(pipeline))), start, self.progress)
 
     async def resume(
         self, run: str | None = None, *, model: str | None = None, yes: bool = False, limits: LimitFlags = NO_CHANGES
@@ -185,6 +213,29 @@ class Studio:
         editing = await self._editing(run, artifact)
         await editing.apply(value(editing.draft) if callable(value) else value, self.user)
         return await self._carry_on(editing.journal, resume)
+
+    async def swap(self, run: str | None, slot: str, choice: str, *, resume: bool = True) -> RunStatus:
+        """Give one slot another choice. Unlike an edit it approves nothing, so the result can be looked at first."""
+        journal = self._runs.open(run, to_change=True)
+        if not (artifacts := self.swappable(journal.id)):
+            raise Refused("This run's artifacts have nothing to swap. Use `openmontage edit`.")
+        editing = await self._editing(journal.id, artifacts[0])
+        await editing.apply(editing.swapped(slot, choice), self.user, approved=False)
+        return await self._carry_on(editing.journal, resume)
+
+    def swappable(self, run: str | None = None) -> list[str]:
+        spec = self._runs.open(run).spec
+        types = self._operator.toolbox.artifact_types(spec.pipeline.plugins)
+        return [name for name, (_, kind) in types.items() if kind.swap and name in spec.producer_of]
+
+    async def export(
+        self, run: str | None = None, *, format: str | None = None, output: str | Path | None = None
+    ) -> Path:
+        """Write the run's edit for another program. The format defaults to the output's ending, or the first."""
+        from openmontage.api.exporting import export
+
+        workshop = self._operator.workshop(self._runs.open(run), self._operator.config().plugins)
+        return await export(workshop, format, None if output is None else Path(output))
 
     def cancel(self, run: str | None = None) -> RunStatus:
         journal = self._runs.open(run, to_change=True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from openmontage.cli.batch import report_batch
 from openmontage.cli.editor import edit_in_editor
 from openmontage.cli.gates import follow, report
 from openmontage.cli.output import emit_json, say, table
@@ -45,6 +46,9 @@ def run(
     yes: Yes = False,
     policy: Annotated[str | None, typer.Option(metavar="P", help="guided, manual_all or auto_noncreative.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and show each setting with its origin.")] = False,
+    batch: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A run for each row of a CSV or YAML list.")
+    ] = None,
     budget: Budget = None,
     max_revisions: Revisions = None,
     max_send_backs: SendBacks = None,
@@ -68,6 +72,13 @@ def run(
             say(f"\n{inputs_help(pipeline)}")
             return 0
         inputs = parse_inputs(pipeline, words[1:])
+        if batch:
+            if id:
+                raise Refused("--id names one run. For a batch, give the file an id column.", code="usage")
+            rows = studio.run_batch(
+                words[0], batch, inputs, model=model, yes=yes, policy=policy, limits=limits, dry_run=dry_run
+            )
+            return report_batch(session, session.wait(rows))
         if dry_run:
             _show_plan(
                 session.wait(studio.dry_run(words[0], inputs, model=model, policy=policy, limits=limits)), as_json
@@ -206,6 +217,21 @@ def edit(
         if no_resume or status.status == "running":
             return report(session, status)
         return follow(session, session.studio.resume(status.id))
+
+
+@app.command()
+def swap(
+    context: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] SLOT SHOT")],
+    no_resume: NoResume = False,
+    as_json: AsJson = False,
+) -> int:
+    """Give one slot another shot, and reopen its gate."""
+    if len(words) not in (2, 3):
+        raise Refused("Expected [RUN] SLOT SHOT, as in: openmontage swap s3 harbour.2", code="usage")
+    with open_session(context, as_json, live=True) as session:
+        step = session.studio.swap(words[0] if len(words) == 3 else None, words[-2], words[-1], resume=not no_resume)
+        return follow(session, step, resume=not no_resume)
 
 
 @app.command()

@@ -79,6 +79,7 @@ def _ask(session: Session, status: "RunStatus", gate: "GateView") -> bool:
     choices = ["approve", "decline"] if gate.spend else ["approve", "revise"]
     if not gate.spend:
         choices += ["send-back"] * bool(gate.send_back_to) + ["edit"] * bool(gate.artifacts)
+        choices += ["change-shot"] * any(name in gate.artifacts for name in studio.swappable(run))
     match _choose(", ".join(f"[{choice[0]}]{choice[1:]}" for choice in [*choices, "quit"]), [*choices, "quit"]):
         case "approve":
             session.runner.run(studio.approve(run, stage=gate.stage, expect=gate.hash, resume=False))
@@ -97,6 +98,8 @@ def _ask(session: Session, status: "RunStatus", gate: "GateView") -> bool:
         case "edit":
             names = list(gate.artifacts)
             edit_in_editor(session, run, _choose(f"Which artifact ({', '.join(names)})", names))
+        case "change-shot":
+            session.wait(studio.swap(run, typer.prompt("Which slot"), typer.prompt("Which shot"), resume=False))
         case _:
             return False
     return True

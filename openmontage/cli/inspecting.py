@@ -1,5 +1,6 @@
 """The commands that look at runs."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -77,3 +78,21 @@ def costs(context: typer.Context, run: Run = None, as_json: AsJson = False) -> N
     rows = [(*(call[key] for key in keys), usd(call["cost_usd"])) for call in ledger["calls"]]
     say(table([("STAGE", "ATTEMPT", "KIND", "NAME", "OUTCOME", "READ", "WRITTEN", "COST"), *rows]))
     return say(f"{usd(ledger['spent_usd'])} of {usd(ledger['budget_usd'])} spent")
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    run: Run = None,
+    format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For a film: otio (default), fcpxml or edl.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: in the run's folder.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a run's edit for your own editor."""
+    with open_session(context, as_json) as session:
+        written = session.wait(session.studio.export(run, format=format, output=output))
+    return emit_json({"path": str(written)}) if as_json else say(str(written))

@@ -24,7 +24,7 @@ def pipelines(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def validate(
     context: typer.Context,
-    pipeline: Annotated[str | None, typer.Argument(metavar="[PIPELINE]", help="Default: all of them.")] = None,
+    pipeline: Annotated[str | None, typer.Argument(metavar="PIPELINE", help="Default: all of them.")] = None,
     as_json: AsJson = False,
 ) -> int:
     """Check a pipeline's files, without running anything."""

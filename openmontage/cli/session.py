@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
-Run = Annotated[str | None, typer.Argument(metavar="[RUN]", help="An id or a unique prefix. Default: the latest.")]
+Run = Annotated[str | None, typer.Argument(metavar="RUN", help="An id or a unique prefix. Default: the latest.")]
 PipelineName = Annotated[str, typer.Argument(metavar="PIPELINE", help="A name or the path of a manifest.")]
 
 

@@ -33,6 +33,7 @@ class ModelSettings:
     price: Price | None = None
     timeout_seconds: float = 300
     compact: bool | None = None  # short prompts for a small model; by default only the embedded one gets them
+    vision: bool | None = None  # whether it is shown pictures; by default, where all of the provider's models can see
 
     @property
     def name(self) -> str:
@@ -41,6 +42,17 @@ class ModelSettings:
     @property
     def is_compact(self) -> bool:
         return self.provider == "embedded" if self.compact is None else self.compact
+
+    @property
+    def can_see(self) -> bool:
+        return self.provider in ("anthropic", "openai", "google") if self.vision is None else self.vision
+
+
+@dataclass(frozen=True)
+class Picture:
+    jpeg: str  # in base64
+    width: int
+    height: int
 
 
 @dataclass(frozen=True)
@@ -64,10 +76,12 @@ class Message:
     tool_calls: list[ToolCall] = field(default_factory=list)
     answers: str | None = None  # the id of the tool call, on a tool message
     native: Json = None  # what a provider needs back with its own reply, such as signed reasoning
+    pictures: list[Picture] = field(default_factory=list)  # on a user message
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
-        return cls(**{**data, "tool_calls": [ToolCall(**call) for call in data["tool_calls"]]})
+        calls = [ToolCall(**call) for call in data["tool_calls"]]
+        return cls(**{**data, "tool_calls": calls, "pictures": [Picture(**picture) for picture in data["pictures"]]})
 
 
 @dataclass(frozen=True)

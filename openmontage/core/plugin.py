@@ -1,12 +1,13 @@
 """How tools, artifact types and checks reach the engine. The film's own come in this way too."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from openmontage.core.content import Json, JsonObject
+from openmontage.core.model import Picture
 from openmontage.core.progress import Progress
 
 Author: TypeAlias = Literal["model", "compact_model", "person"]
@@ -41,6 +42,8 @@ class Context:
     progress: Progress
     author: Author = "model"  # who writes the draft
     notes: Sequence[str] = ()  # what people and later stages asked of this stage
+    can_see: bool = False  # whether the director would be shown an assignment's pictures
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)  # the process's, over the project's .env
     idempotency_key: str = ""  # for a tool: the same whenever this very call is made again
     delivered: list[Path] = field(default_factory=list)
 
@@ -79,6 +82,16 @@ class Assignment:
 
     schema: JsonObject
     briefing: str = ""  # facts for a director; a compact one is shown these in place of the stage's inputs
+    pictures: Sequence[Picture] = ()
+
+
+@dataclass(frozen=True)
+class Export:
+    """Writes an artifact in another program's format."""
+
+    format: str
+    suffix: str
+    write: Callable[[JsonObject, Context, Path], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -91,6 +104,8 @@ class ArtifactType:
     complete: Callable[[JsonObject, Context], Awaitable[JsonObject]] | None = None
     describe: Callable[[JsonObject], str] | None = None  # plain text for a person at a gate
     unhashed: tuple[str, ...] = ()  # top-level fields that are not content, such as timings
+    swap: Callable[[JsonObject, str, str], JsonObject] | None = None  # a draft, with one slot given another choice
+    exports: Sequence[Export] = ()
 
 
 @dataclass(frozen=True)
@@ -108,6 +123,7 @@ class Preparation:
     progress: Progress
     compact: bool = False  # whether a compact model will direct
     dry_run: bool = False  # check, but download nothing
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

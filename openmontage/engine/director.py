@@ -40,7 +40,7 @@ class Director:
         skills = [self.stage.skill, prompts.CHECKPOINT_PROTOCOL]
         system = prompts.system_prompt(self.journal.spec, skills, compact=self.compact)
         task = prompts.director_task(self.intake, attempt.feedback, self._earlier_draft(), attempt.budget_left)
-        messages = [Message("user", task)]
+        messages = [Message("user", task, pictures=self.intake.pictures)]
         for _ in range(self.stage.max_turns):
             request = ModelRequest(system, list(messages), list(self.offered.values()))
             reply = await self.calls.ask("director", self.model, request)

@@ -9,6 +9,7 @@ from typing import Self
 from openmontage.core.content import Json, JsonObject
 from openmontage.core.errors import RunFailure
 from openmontage.core.expressions import ExpressionError, holds
+from openmontage.core.model import Picture
 from openmontage.core.pipeline import Stage
 from openmontage.core.plugin import ArtifactType, Author, Context, DraftRejected
 from openmontage.core.schemas import Schema
@@ -75,6 +76,7 @@ class Intake:
         self.artifacts = workshop.journal.inputs(stage.name)
         self.draft_schemas: dict[str, JsonObject] = {}  # what the author must write for each artifact
         self.briefings: list[str] = []
+        self.pictures: list[Picture] = []
         self._contexts: dict[str, Context] = {}
 
     @classmethod
@@ -129,6 +131,7 @@ class Intake:
             return own or kind.schema
         assignment = await kind.assign(context)
         self.briefings += filter(None, [assignment.briefing])
+        self.pictures += assignment.pictures if context.can_see else []
         schema = assignment.schema
         if added := self._added_fields(name):
             required = [key for key in (own or {}).get("required", []) if key in added]

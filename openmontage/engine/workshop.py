@@ -29,6 +29,7 @@ class Workshop:
     toolbox: Toolbox
     plugin_settings: Mapping[str, JsonObject]
     progress: Progress
+    environment: Mapping[str, str] = field(repr=False)
     crews: Mapping[str, Crew] = field(default_factory=dict)
 
     @cached_property
@@ -44,6 +45,7 @@ class Workshop:
         return {plugin: self.journal.get(key) for plugin, key in self.journal.spec.prepared.items()}
 
     def context(self, plugin: str, stage: str, artifacts: JsonObject, author: Author) -> Context:
+        director = self.crews[stage].director if stage in self.crews and author != "person" else None
         return Context(
             stage=stage,
             inputs=self.journal.spec.inputs,
@@ -54,4 +56,6 @@ class Workshop:
             progress=self.progress,
             author=author,
             notes=tuple(self.journal.state.stages[stage].notes),
+            can_see=director is not None and director.settings.can_see,
+            environment=self.environment,
         )

@@ -1,6 +1,7 @@
 """Our requests and replies, to and from pydantic-ai's."""
 
 import json
+from base64 import b64decode
 from dataclasses import replace
 
 from pydantic import TypeAdapter
@@ -51,6 +52,9 @@ def to_history(request: ModelRequest, model_name: str) -> list[ai.ModelMessage]:
             tool_names |= {call.id: call.name for call in message.tool_calls}
         elif message.role == "tool":
             waiting.append(ai.ToolReturnPart(tool_names[message.answers], _content(message.text), str(message.answers)))
+        elif message.pictures:
+            pictures = [ai.BinaryContent(b64decode(item.jpeg), media_type="image/jpeg") for item in message.pictures]
+            waiting.append(ai.UserPromptPart([_content(message.text), *pictures]))
         else:
             waiting.append(ai.UserPromptPart(_content(message.text)))
     end_turn()

@@ -26,7 +26,7 @@ class HostedModel:
         return prices.current_price(self.settings, input_tokens=0) is not None
 
     def worst_case(self, request: ModelRequest) -> Decimal:
-        most = Usage(most_input_tokens(request), self.settings.max_tokens)
+        most = Usage(most_input_tokens(request, self.settings.model), self.settings.max_tokens)
         return prices.cost(most, prices.dearest_price(self.settings, most.input_tokens))
 
     def cost(self, usage: Usage) -> Decimal:
@@ -44,7 +44,9 @@ class HostedModel:
             connection = self._connect()
         except Refused as refusal:
             raise CallError(refusal.message, code=refusal.code) from None
-        return await connection.complete(request, prices.dearest_price(self.settings, most_input_tokens(request)))
+        return await connection.complete(
+            request, prices.dearest_price(self.settings, most_input_tokens(request, self.settings.model))
+        )
 
     async def close(self) -> None:
         connection, self._connection = self._connection, None

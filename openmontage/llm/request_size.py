@@ -3,9 +3,10 @@
 import json
 import re
 from contextlib import suppress
+from math import ceil
 
 from openmontage.core.content import JsonObject
-from openmontage.core.model import Message, ModelRequest
+from openmontage.core.model import Message, ModelRequest, Picture
 from openmontage.llm.tool_schema import portable_schema
 
 # What providers add unseen: their instructions on tool use, and the markup around each message, tool and call.
@@ -14,12 +15,27 @@ _MARKUP_TOKENS = 48
 _REFERENCE = re.compile(r'"\$ref": "#/(\$defs|definitions)/([^"/]+)')
 
 
-def most_input_tokens(request: ModelRequest) -> int:
+def most_input_tokens(request: ModelRequest, model: str = "") -> int:
+    pictures = sum(_picture_tokens(picture, model) for message in request.messages for picture in message.pictures)
     tools = sum(
         _MARKUP_TOKENS + _bytes(tool.name + tool.description) + _schema_bytes(portable_schema(tool.parameters))
         for tool in request.tools
     )
-    return _HIDDEN_PROMPT_TOKENS + _bytes(request.system) + tools + sum(map(_message_tokens, request.messages))
+    text = _bytes(request.system) + sum(map(_message_tokens, request.messages))
+    return _HIDDEN_PROMPT_TOKENS + text + tools + pictures
+
+
+def _picture_tokens(picture: Picture, model: str) -> int:
+    """The dearest of the providers' rules, since a router or a proxy may stand before any of them."""
+    width, height = picture.width, picture.height
+    tile = min(max(min(width, height) / 1.5, 256), 768)
+    return _MARKUP_TOKENS + max(
+        ceil(width * height / 750),  # Anthropic
+        ceil(ceil(width / 32) * ceil(height / 32) * 2.46),  # OpenAI's patches, at their highest multiplier
+        2833 + 5667 * 8 if "4o-mini" in model else 85 + 170 * 8,  # OpenAI's tiles, of which there are at most 8
+        258 * (1 + ceil(width / tile) * ceil(height / tile)),  # Gemini's tiles
+        2240,  # Gemini's highest fixed resolution
+    )
 
 
 def _message_tokens(message: Message) -> int:

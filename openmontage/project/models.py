@@ -56,6 +56,8 @@ def model_settings(*layers: JsonObject) -> ModelSettings:
         raise Refused(
             f'The embedded model has no use for {" or ".join(unused)}. Set "provider" too, such as openai-compatible.'
         )
+    if provider == "embedded" and merged.get("vision"):
+        raise Refused("The embedded model cannot see. Take out `vision`, or name another provider.")
     if "price" in merged:
         merged["price"] = Price(**{key: Decimal(amount) for key, amount in merged["price"].items()})
     return ModelSettings(**merged)
@@ -115,3 +117,4 @@ class _ModelShape(Shape):
     price: Json = None
     timeout_seconds: Annotated[Number, Field(gt=0)] | None = None
     compact: bool | None = None
+    vision: bool | None = None
