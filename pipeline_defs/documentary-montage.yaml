@@ -8,17 +8,25 @@ plugins: [film]
 
 inputs:
   topic:
-    description: What the film is about. Left out, the director finds a theme in the footage.
+    description: What the film is about. Left out, the director finds a theme in the footage, or makes the sample film.
   footage:
     type: path
     multiple: true
-    description: A folder or file of clips and stills. With no topic and no footage, the sample film is made.
+    description: A folder or file of clips and stills. Left out, a topic is searched for in the open archives.
   music:
     type: path
     description: A track to use in place of an original score.
+  music_search:
+    description: Words to find an openly licensed track by, on Openverse.
+  source_sound:
+    type: boolean
+    description: Keep the clips' own sound under the music.
+  lut:
+    type: path
+    description: A .cube file to grade with, in place of the tone's look.
   no_music:
     type: boolean
-    description: Make a silent film.
+    description: Make the film without music.
   no_end_tag:
     type: boolean
     description: End without a closing line.
@@ -99,7 +107,6 @@ stages:
     produces: [edit_decisions]
     tools_available: []
     human_approval_default: true
-    checks: [edit_keeps_duration]
     review_focus:
       - The pace and the transitions suit the tone.
     success_criteria:

@@ -34,7 +34,7 @@ class Item:
     title: str
     file: Path
     licence: str | None = "by"  # by, by-sa, by-nc, by-nd..., cc0, pdm or None. Pexels and Pixabay ignore it
-    author: str = "Ada Example"
+    author: str = "Example Studio"
     source: str = "commons"
     description: str = ""
     tags: tuple[str, ...] = ()

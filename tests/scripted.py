@@ -17,7 +17,8 @@ class Turn:
 
     @property
     def task(self):
-        return next(message["content"] for message in self.messages if message["role"] == "user")
+        content = next(message["content"] for message in self.messages if message["role"] == "user")
+        return content if isinstance(content, str) else content[0]["text"]
 
     @property
     def stage(self):

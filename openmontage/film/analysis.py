@@ -13,7 +13,7 @@ from openmontage.media.ffmpeg import Ffmpeg
 from openmontage.media.probe import MediaInfo, probe
 from openmontage.media.shots import Span, find_shots
 
-_METHOD = 1  # raise it when probing or splitting changes, so that older results are not used
+_METHOD = 2  # raise it when probing or splitting changes, so that older results are not used
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,11 @@ class Analysis:
     sha256: str
     info: MediaInfo
     spans: list[Span]
+
+    def span_between(self, start: float, end: float) -> Span:
+        """That stretch of the shot which holds it."""
+        middle = (start + end) / 2
+        return min(self.spans, key=lambda span: max(span.start - middle, middle - span.end)).part(start, end)
 
 
 async def analyse(ffmpeg: Ffmpeg, path: Path) -> Analysis:

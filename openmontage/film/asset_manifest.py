@@ -4,41 +4,53 @@ from collections import Counter
 from dataclasses import asdict
 
 from openmontage.core.content import JsonObject, quoted
-from openmontage.core.errors import did_you_mean
+from openmontage.core.errors import RunFailure, did_you_mean
 from openmontage.core.plugin import ArtifactType, Assignment, Check, Context, DraftRejected
+from openmontage.film.contacts import pictures_of, write_sheet
+from openmontage.film.finding import search_for
+from openmontage.film.gathering import gather
 from openmontage.film.inventory import card
-from openmontage.film.library import Shot, longest_film
-from openmontage.film.preparation import Material
-from openmontage.film.search import Search, quality
+from openmontage.film.library import Shot
+from openmontage.film.material import Material
+from openmontage.film.search import SURE_MATCH, quality
 from openmontage.film.shapes import INTEGER, NUMBER, TEXT, choice, listing, or_null, record, text
 from openmontage.film.timing import fit, to_frames, to_seconds, within_tolerance
+
+Candidates = dict[str, list[tuple[Shot, float]]]
 
 _RUNNERS_UP = 3
 _ASSET = record(
     dict.fromkeys(("slot_id", "shot_id", "description", "path", "sha256", "origin", "licence"), TEXT)
     | dict.fromkeys(("start_seconds", "end_seconds", "hold_seconds", "score"), NUMBER)
     | {"kind": choice(["clip", "still"]), "width": INTEGER, "height": INTEGER, "author": or_null(TEXT)}
-    | {"runners_up": listing(TEXT)}
+    | {"archive": or_null(TEXT), "runners_up": listing(TEXT)}
 )
-SCHEMA = record({"assets": listing(_ASSET, 1), "duration_seconds": NUMBER, "adjustments": listing(TEXT)})
+SCHEMA = record(
+    {"assets": listing(_ASSET, 1), "duration_seconds": NUMBER, "adjustments": listing(TEXT), "contact_sheet": TEXT}
+)
 
 
-def _candidates(context: Context) -> dict[str, list[tuple[Shot, float]]]:
+async def _candidates(context: Context) -> tuple[Candidates, dict[str, Shot]]:
+    """Each slot's, and every shot by its id."""
     slots = context.artifacts["scene_plan"]["slots"]
-    matches = Search(Material.of(context).shots).cast([slot["queries"] for slot in slots])
-    return {slot["id"]: found for slot, found in zip(slots, matches, strict=True)}
+    search = await search_for([query for slot in slots for query in slot["queries"]], context)
+    matches = search.cast([slot["queries"] for slot in slots])
+    return {slot["id"]: found for slot, found in zip(slots, matches, strict=True)}, search.shots
 
 
 async def _assign(context: Context) -> Assignment:
-    candidates = _candidates(context)
+    candidates, _ = await _candidates(context)
     if context.author != "compact_model":
         pick = record(
-            {"slot_id": choice(candidates), "shot_id": text(80, "A candidate's, or any from search_footage.")}
+            {"slot_id": choice(candidates), "shot_id": text(200, "A candidate's, or any from search_footage.")}
         )
         cards = {slot: [card(*match) for match in found[: 1 + _RUNNERS_UP]] for slot, found in candidates.items()}
         advice = "The first candidates never clash. A slot that you leave out is dropped, and the rest are retimed."
+        briefing = f"{quoted('candidates for each slot', cards)}\n{advice}"
+        rows = {slot: [shot for shot, _ in found[: 1 + _RUNNERS_UP]] for slot, found in candidates.items() if found}
+        shown = context.can_see and not Material.of(context).from_archives
         return Assignment(
-            record({"assets": listing(pick, 1)}), f"{quoted('candidates for each slot', cards)}\n{advice}"
+            record({"assets": listing(pick, 1)}), briefing, await pictures_of(rows, context) if shown else ()
         )
     # No shot is offered to two slots, and each offer is about as good as the first, so any answer is sound.
     offered = {found[0][0].shot_id for found in candidates.values() if found}
@@ -60,36 +72,70 @@ async def _assign(context: Context) -> Assignment:
 
 
 async def _complete(draft: JsonObject, context: Context) -> JsonObject:
-    material, candidates = Material.of(context), _candidates(context)
-    shots = {shot.shot_id: shot for shot in material.shots}
+    candidates, shots = await _candidates(context)
     picks = draft if context.author == "compact_model" else _picks(draft["assets"], shots)
     planned, duration = context.artifacts["scene_plan"]["slots"], context.artifacts["brief"]["duration_seconds"]
-    slots = [slot for slot in planned if slot["id"] in picks]
-    chosen = [shots[picks[slot["id"]]] for slot in slots]
-    holds = fit([slot["hold_seconds"] for slot in slots], [shot.frames for shot in chosen], to_frames(duration))
+    spare = {
+        slot: [shot for shot, _ in found if shot.shot_id not in picks.values()] for slot, found in candidates.items()
+    }
+    stand_ins = 0 if context.author == "person" else _RUNNERS_UP
+    choices = {slot: [shots[id], *spare[slot][:stand_ins]] for slot, id in picks.items()}
+    gathered = await gather([slot for slot in planned if slot["id"] in picks], choices, context)
+    if context.author == "person" and gathered.setbacks:
+        raise DraftRejected(*gathered.setbacks)
+    slots = [slot for slot in planned if slot["id"] in gathered.shots]
+    chosen = [gathered.shots[slot["id"]] for slot in slots]
+    wanted, heroes = [slot["hold_seconds"] for slot in slots], [slot["hero"] for slot in slots]
+    holds = fit(wanted, [shot.frames for shot in chosen], to_frames(duration), heroes)
     length = to_seconds(sum(holds))
     if not within_tolerance(length, duration):
-        raise DraftRejected(
-            f"These shots make {length:.1f} s, more than 10% from the film's {duration:g} s. Fill more slots, or take "
-            f"longer shots. The longest film that the footage supports is {longest_film(material.shots):.1f} s."
-        )
-    adjustments = [
+        raise _too_short(length, gathered.setbacks, context)
+    adjustments = gathered.setbacks + [
         f'Dropped {slot["id"]}, "{slot["description"]}": no shot {"was taken" if candidates[slot["id"]] else "fits"}.'
         for slot in planned
-        if slot["id"] not in picks
+        if slot not in slots
     ]
-    assets = []
+    assets, rows, used = [], {}, {shot.shot_id for shot in chosen}
     for slot, shot, hold in zip(slots, chosen, holds, strict=True):
-        scores = {found.shot_id: score for found, score in candidates[slot["id"]]}
-        if shot.shot_id not in scores:
-            adjustments.append(f'{slot["id"]} takes "{shot.description}", which does not match its queries.')
-        facts = {key: value for key, value in asdict(shot).items() if key in _ASSET["properties"]}
-        others = [id for id in scores if id not in picks.values()][:_RUNNERS_UP]
-        timing = {"hold_seconds": to_seconds(hold), "score": scores.get(shot.shot_id, 0.0), "runners_up": others}
-        assets.append({"slot_id": slot["id"], **facts, **timing})
-    if any(abs(to_frames(slot["hold_seconds"]) - hold) > 1 for slot, hold in zip(slots, holds, strict=True)):
+        score = next((score for found, score in candidates[slot["id"]] if found.shot_id == shot.shot_id), 0.0)
+        if score < SURE_MATCH:
+            adjustments.append(
+                f'{slot["id"]} takes "{shot.description}", which hardly matches "{slot["description"]}".'
+            )
+        others = [other for other in spare[slot["id"]] if other.shot_id not in used][:_RUNNERS_UP]
+        rows[f"{slot['id']}  {slot['description']}"] = [shot, *others]
+        assets.append(
+            {"slot_id": slot["id"]}
+            | {key: value for key, value in asdict(shot).items() if key in _ASSET["properties"]}
+            | {"archive": shot.hit["source"] if shot.hit else None, "hold_seconds": to_seconds(hold), "score": score}
+            | {"runners_up": [other.shot_id for other in others]}
+        )
+    if any(abs(to_frames(seconds) - hold) > 1 for seconds, hold in zip(wanted, holds, strict=True)):
         adjustments.append(f"Holds were retimed to fit the shots. The film runs {length:.1f} s of {duration:g} s.")
-    return {"assets": assets, "duration_seconds": length, "adjustments": adjustments}
+    sheet = context.deliver("contact-sheet.jpg")
+    await write_sheet(rows, sheet, context)
+    return {"assets": assets, "duration_seconds": length, "adjustments": adjustments, "contact_sheet": str(sheet)}
+
+
+def _too_short(length: float, setbacks: list[str], context: Context) -> Exception:
+    material, duration = Material.of(context), context.artifacts["brief"]["duration_seconds"]
+    shortfall = f"These shots make {length:.1f} s, more than 10% from the film's {duration:g} s."
+    if not material.from_archives:
+        longest = f"The longest film that the footage supports is {material.longest_seconds:.1f} s."
+        return DraftRejected(f"{shortfall} Fill more slots, or take longer shots. {longest}")
+    if not setbacks and context.author != "compact_model":
+        return DraftRejected(f"{shortfall} Fill more slots, or take other shots.")
+    # A revision would only download again what has just failed.
+    fix = (
+        "That is the longest film that the downloads support, and they are kept. Resume to try again, shorten the "
+        "duration with `openmontage edit brief`, or start again with --footage FOLDER."
+    )
+    return RunFailure("\n".join([f"{shortfall} {fix}", *setbacks[:10]]), code="not_enough_footage")
+
+
+def _swap(draft: JsonObject, slot: str, shot: str) -> JsonObject:
+    others = [asset for asset in draft["assets"] if asset["slot_id"] != slot]
+    return {"assets": [*others, {"slot_id": slot, "shot_id": shot}]}
 
 
 def _picks(assets: list[JsonObject], shots: dict[str, Shot]) -> dict[str, str]:
@@ -117,7 +163,7 @@ def _describe(manifest: JsonObject) -> str:
         lines.append(" " * 15 + ", ".join(filter(None, facts)))
         if asset["runners_up"]:
             lines.append(" " * 15 + f"runners-up: {', '.join(asset['runners_up'])}")
-    return "\n".join([*lines, *manifest["adjustments"]])
+    return "\n".join([*lines, *manifest["adjustments"], f"Contact sheet: {manifest['contact_sheet']}"])
 
 
 def _no_shot_twice(outputs: JsonObject, _: Context) -> list[str]:
@@ -127,5 +173,5 @@ def _no_shot_twice(outputs: JsonObject, _: Context) -> list[str]:
     ]
 
 
-TYPE = ArtifactType("asset_manifest", SCHEMA, _assign, _complete, _describe)
+TYPE = ArtifactType("asset_manifest", SCHEMA, _assign, _complete, _describe, ("contact_sheet",), _swap)
 CHECKS = (Check("no_shot_twice", _no_shot_twice),)

@@ -6,9 +6,8 @@ import re
 from openmontage.core.content import JsonObject, quoted
 from openmontage.core.plugin import ArtifactType, Assignment, Check, Context
 from openmontage.film.inventory import overview
-from openmontage.film.library import longest_film
+from openmontage.film.material import LONGEST_FILM_SECONDS, SHORTEST_FILM_SECONDS, Material
 from openmontage.film.meaning import embed
-from openmontage.film.preparation import LONGEST_FILM_SECONDS, SHORTEST_FILM_SECONDS, Material
 from openmontage.film.settings import PROFILES, font_of
 from openmontage.film.shapes import NUMBER, TEXT, choice, listing, or_null, record, seconds, text, words
 from openmontage.film.shortlist import journey_ends, related_subjects
@@ -28,6 +27,7 @@ _MOODS = {
     "wry": "playful funny joyful cozy warm lighthearted",
     "dreamlike": "dreamy serene calm mysterious peaceful surreal",
 }
+_FIRST_WORDS = ("We", "(Some|Even)", "(Nothing|Still|Here)")
 _TAG_MODES = ("overlay", "concat")
 _MUSIC_PLAN = record({"source": choice(["synthesised", "supplied"])}, {"tone": choice(TONES), "title": TEXT})
 _TAG_PLAN = record({"text": TEXT, "palette": choice(PALETTES), "duration": NUMBER, "mode": choice(_TAG_MODES)})
@@ -66,7 +66,9 @@ async def _assign(context: Context) -> Assignment:
         count = min(len(subjects), 2)
         fields["opening_and_closing_image"] = listing(choice(subjects), count, count) | {"uniqueItems": True}
     if not context.inputs.get("no_end_tag"):
-        fields |= {"closing_lines": listing(words(3, 24, r"\."), 3, 3), "palette": choice(PALETTES)}
+        # Left alone it writes a long moral. Other first words get other tries, unless a note asks for a line.
+        tries = {f"closing_line_{n}": words(3, 24, r"\.", first=first) for n, first in enumerate(_FIRST_WORDS, 2)}
+        fields |= {"closing_line": words(2, 24, r"\."), **({} if context.notes else tries), "palette": choice(PALETTES)}
     return Assignment(record(fields), f"{quoted('footage', subjects)}\n{topic}\nWrite the brief for this film.")
 
 
@@ -94,14 +96,14 @@ def _draft_schema(context: Context, material: Material) -> JsonObject:
         optional |= {} if inputs.get("no_music") or material.music else {"music_plan": music}
     free: JsonObject = {"profile": choice(PROFILES)} if person else {}
     if person or not inputs.get("duration"):
-        longest = min(longest_film(material.shots) / (1 - TOLERANCE * person), LONGEST_FILM_SECONDS)
+        longest = min(material.longest_seconds / (1 - TOLERANCE * person), LONGEST_FILM_SECONDS)
         free["duration_seconds"] = seconds(SHORTEST_FILM_SECONDS, round(longest, 2), f"Default: {_usual(material)}.")
     chosen = {"title": text(100, "A few words."), "tone": choice(TONES), "shape": choice(SHAPES)}
     return record({**chosen, "metadata": record(required, optional)}, free)
 
 
 def _usual(material: Material) -> int:
-    return min(USUAL_SECONDS, math.floor(longest_film(material.shots)))
+    return min(USUAL_SECONDS, math.floor(material.longest_seconds))
 
 
 async def _complete(draft: JsonObject, context: Context) -> JsonObject:
@@ -141,8 +143,7 @@ async def _from_compact(draft: JsonObject, context: Context) -> JsonObject:
         "opening_image": images[0],
         "closing_image": images[-1],
     }
-    # Of its three tries, the shortest is the likeliest to be a line rather than a moral.
-    if line := min(draft.get("closing_lines", [""]), key=len):
+    if line := min((line for key, line in draft.items() if key.startswith("closing_line")), key=len, default=""):
         metadata["end_tag_plan"] = {"text": line[0].upper() + line[1:], "palette": draft["palette"]}
     # Offered the list of tones, a compact model always takes the first. So it names a mood, and gets the nearest.
     moods = [(tone, mood) for tone, moods in _MOODS.items() for mood in (tone, *moods.split())]

@@ -28,6 +28,7 @@ class Caption:
     author: str | None = None
     licence: str | None = None
     origin: str | None = None
+    folders: str = ""  # the words of the folders that it lies in
 
     def at(self, seconds: float) -> str:
         begun = [time for time in self.timed if time <= seconds]
@@ -55,8 +56,8 @@ def read_caption(path: Path, root: Path) -> Caption:
             timed[int(moment[1]) * 60 + float(moment[2])] = _tidy(moment[3])
         elif line.strip("#*-=` "):
             lines.append(line.lstrip("#*- "))
-    description = _tidy(" ".join(lines)) or named or folders
-    return Caption(description, " ".join([named, folders, *lines])[:5_000], timed, **credits)
+    description = _tidy(" ".join(lines)) or named
+    return Caption(description, " ".join([named, folders, *lines])[:5_000], timed, folders=folders, **credits)
 
 
 def _tidy(words: str) -> str:

@@ -1,14 +1,21 @@
 """The credits, as text that is ready to paste under a posted film."""
 
 from openmontage.core.content import JsonObject
+from openmontage.sources import notices
 
 
 def credits_text(title: str, logline: str, assets: list[JsonObject], music: JsonObject | None) -> str:
-    lines = [title, logline, "", "Footage", *dict.fromkeys(_credit(asset["origin"], asset) for asset in assets)]
+    footage = (_credit(asset["description" if asset["archive"] else "origin"], asset) for asset in assets)
+    lines = [title, logline, "", "Footage", *dict.fromkeys(footage)]
     if music and music["source"] == "supplied":
         lines += ["", "Music", _credit(music["title"], music)]
     elif music:
         lines += ["", "Music", "- An original score, synthesised for this film"]
+    works = [*assets, music or {}]
+    if archives := dict.fromkeys(work["archive"] for work in works if work.get("archive")):
+        lines += ["", "The works from archives were cut, and the footage cropped and graded.", *notices(archives)]
+    if any("BY-SA" in work.get("licence", "").upper() for work in works):
+        lines += ["", "This film adapts share-alike work, and must be shared under the same terms."]
     return "\n".join(" ".join(line.split()) for line in lines) + "\n"
 
 

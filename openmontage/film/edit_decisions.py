@@ -1,32 +1,50 @@
 """The edit: every cut with its times and its reason, the music, and the end tag."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import get_args
 
-from openmontage.core.content import JsonObject, content_hash, quoted
-from openmontage.core.plugin import ArtifactType, Assignment, Check, Context, DraftRejected
-from openmontage.film.analysis import Analysis, analyse_unchanged
+from openmontage.core.content import JsonObject, quoted
+from openmontage.core.plugin import ArtifactType, Assignment, Context, DraftRejected
+from openmontage.film.analysis import analyse_unchanged
+from openmontage.film.assembly import following_subjects, timeline_of
 from openmontage.film.asset_manifest import repeated
-from openmontage.film.cutting import make_cuts
-from openmontage.film.preparation import Material
-from openmontage.film.settings import FPS, ffmpeg_of, font_of, frame_size
-from openmontage.film.shapes import INTEGER, NUMBER, TEXT, choice, listing, or_null, record, seconds, text, words
+from openmontage.film.cutting import Cutting, Piece
+from openmontage.film.exports import EXPORTS
+from openmontage.film.material import Material
+from openmontage.film.rhythm import is_on_a_beat
+from openmontage.film.score import beats_of, choose_music
+from openmontage.film.settings import FPS, ffmpeg_of, frame_size
+from openmontage.film.shapes import (
+    BOOLEAN,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    choice,
+    listing,
+    or_null,
+    record,
+    seconds,
+    text,
+    words,
+)
 from openmontage.film.timing import to_frames, to_seconds, within_tolerance
-from openmontage.media.timeline import LOOKS, Cut, EndTag, Move, Timeline, Transition
+from openmontage.media.render import render_preview
+from openmontage.media.timeline import LOOKS, Move, Transition
 
 _TRANSITIONS, _MOVES = get_args(Transition), get_args(Move)
 _CUT = record(
     dict.fromkeys(("slot_id", "shot_id", "shows", "reason"), TEXT)
     | dict.fromkeys(("start_seconds", "hold_seconds", "in_seconds", "out_seconds", "transition_seconds"), NUMBER)
-    | {"transition": choice(_TRANSITIONS), "move": choice(_MOVES)}
+    | {"transition": choice(_TRANSITIONS), "move": choice(_MOVES), "exposure": NUMBER}
 )
 _TIMED = dict.fromkeys(("start_seconds", "end_seconds"), NUMBER)
 SCHEMA = record(
-    dict.fromkeys(("width", "height", "fps", "frames"), INTEGER)
+    dict.fromkeys(("width", "height", "fps", "frames", "cuts_on_beats"), INTEGER)
     | dict.fromkeys(("duration_seconds", "fade_in_seconds", "fade_out_seconds"), NUMBER)
     | {
-        "look": choice([*LOOKS, "none"]),
+        "look": choice([*LOOKS, "lut", "none"]),
+        "lut": or_null(record({"path": TEXT, "sha256": TEXT})),
+        "source_sound": BOOLEAN,
+        "preview": TEXT,
         "cuts": listing(_CUT, 1),
         "music": or_null(record({"source": TEXT, "in_seconds": NUMBER, "fade_out_seconds": NUMBER, **_TIMED})),
         "end_tag": or_null(record({"text": TEXT, "palette": TEXT, "mode": TEXT, **_TIMED})),
@@ -52,31 +70,60 @@ async def _assign(context: Context) -> Assignment:
         {
             "transition": choice(_TRANSITIONS, "How this shot is entered. Default: cut. A fade goes through black."),
             "transition_seconds": seconds(0, 3, "Default: by the tone, as far as the shots allow."),
-            "hold_seconds": seconds(0.5, 60, "Default: the asset's, fitted to the duration."),
+            "hold_seconds": seconds(0.5, 60, "Default: the asset's. Fitted to the duration and the beat."),
             "in_seconds": seconds(0, 86_400, "In the source file. Default: where most happens."),
             "move": choice(_MOVES, "For a still. Default: in and out by turns."),
         },
     )
-    optional = {"look": choice([*LOOKS, "none"], "The grade. Default: the tone's.")}
+    person, has_lut = context.author == "person", bool(Material.of(context).lut)
+    optional: JsonObject = {"source_sound": BOOLEAN} if person else {}
+    if person:
+        cut["properties"]["exposure"] = {"type": "number", "minimum": -2, "maximum": 2}
+    if person or not has_lut:  # the user's own grade is not a model's to replace
+        optional["look"] = choice([*LOOKS, "none"] + ["lut"] * has_lut, "The grade. Default: the tone's.")
     if (brief["metadata"]["music_plan"] or {}).get("source") == "supplied":
-        optional["music"] = record({}, {"in_seconds": seconds(0, 86_400, "Where in the track to begin. Default: 0.")})
+        optional["music"] = record(
+            {}, {"in_seconds": seconds(0, 86_400, "Where in the track to begin. Default: its first sound.")}
+        )
     return Assignment(record({"cuts": listing(cut, 1) | {"description": "In the order of the film."}}, optional))
 
 
-async def _complete(draft: JsonObject, context: Context) -> JsonObject:
-    brief = context.artifacts["brief"]
+async def _cutting(draft: JsonObject, frames: int, context: Context) -> Cutting:
     by_slot = {asset["slot_id"]: asset for asset in context.artifacts["asset_manifest"]["assets"]}
+    heroes = {slot["id"] for slot in context.artifacts["scene_plan"]["slots"] if slot["hero"]}
     choices = draft.get("cuts") or [{"slot_id": slot, **draft[slot]} for slot in by_slot]
-    if twice := repeated([cut["slot_id"] for cut in choices]):
+    slots = [cut["slot_id"] for cut in choices]
+    if twice := repeated(slots):
         raise DraftRejected(f"{', '.join(twice)} is cut in twice. Each shot can be used once.")
-    assets = [by_slot[cut["slot_id"]] for cut in choices]
-    analyses = await analyses_of(assets, context)
+    pieces = []
+    for cut in choices:
+        asset = by_slot[cut["slot_id"]]
+        analysis = await analyse_unchanged(ffmpeg_of(context.settings), asset["path"], asset["sha256"])
+        span = analysis.span_between(asset["start_seconds"], asset["end_seconds"])
+        pieces.append(Piece(cut, asset, span, cut["slot_id"] in heroes, exact=context.author == "person"))
+    cutting = Cutting(pieces, context.artifacts["brief"]["tone"], frames)
+    cutting.adjustments += [f"{slot} is left out." for slot in by_slot if slot not in slots]
+    return cutting
+
+
+async def _complete(draft: JsonObject, context: Context) -> JsonObject:
+    brief, lut = context.artifacts["brief"], Material.of(context).lut
     tag = brief["metadata"]["end_tag_plan"]
-    card = to_frames(tag["duration"]) if tag and tag["mode"] == "concat" else 0
-    cuts, adjustments = make_cuts(choices, assets, analyses, brief["tone"], to_frames(brief["duration_seconds"]) - card)
-    adjustments += [f"{slot} is left out." for slot in by_slot if slot not in {cut["slot_id"] for cut in cuts}]
-    frames = sum(to_frames(cut["hold_seconds"]) for cut in cuts) + card
-    length = to_seconds(frames)
+    tag_frames = to_frames(tag["duration"]) if tag else 0
+    card = tag_frames if tag and tag["mode"] == "concat" else 0
+    cutting = await _cutting(draft, to_frames(brief["duration_seconds"]) - card, context)
+    frames = sum(cutting.holds) + card
+    length, duration = to_seconds(frames), brief["duration_seconds"]
+    if not within_tolerance(length, duration):
+        raise DraftRejected(
+            f"The edit runs {length:.1f} s, over 10% from the brief's {duration:g} s. Change its holds."
+        )
+    music = await choose_music(draft, frames, context)
+    beats = await beats_of(music, context)
+    cuts = cutting.cuts(beats)
+    if tag:
+        timing = {"start_seconds": to_seconds(frames - tag_frames), "end_seconds": length}
+        tag = {key: tag[key] for key in ("text", "palette", "mode")} | timing
     width, height = frame_size(context.settings, brief["profile"])
     edit = {
         "width": width,
@@ -84,79 +131,23 @@ async def _complete(draft: JsonObject, context: Context) -> JsonObject:
         "fps": FPS,
         "frames": frames,
         "duration_seconds": length,
-        "look": draft.get("look", brief["tone"]),
+        "look": draft.get("look", "lut" if lut else brief["tone"]),
+        "lut": lut,
         "fade_in_seconds": 0.0 if cuts[0]["transition"] == "fade" else to_seconds(min(12, frames // 20)),
-        "fade_out_seconds": to_seconds(min(24, frames // 15, to_frames(tag["duration"]) // 4 if tag else 24)),
+        "fade_out_seconds": to_seconds(min(24, frames // 15, tag_frames // 4 or 24)),
         "cuts": cuts,
-        "music": _music(draft, context, length),
-        "end_tag": tag
-        and {key: tag[key] for key in ("text", "palette", "mode")}
-        | {"start_seconds": to_seconds(frames - to_frames(tag["duration"])), "end_seconds": length},
-        "adjustments": adjustments,
+        "cuts_on_beats": sum(is_on_a_beat(to_frames(cut["start_seconds"]), beats) for cut in cuts[1:]),
+        "music": music,
+        "source_sound": draft.get("source_sound", bool(context.inputs.get("source_sound"))),
+        "end_tag": tag,
+        "adjustments": cutting.adjustments + ["The music has no steady beat to cut to."] * bool(music and not beats),
     }
-    if problems := picture_timeline(edit, assets, analyses, context).problems():
+    timeline = await timeline_of(edit, context)
+    if problems := timeline.problems():
         raise DraftRejected(*problems)
-    return edit
-
-
-async def analyses_of(assets: list[JsonObject], context: Context) -> list[Analysis]:
-    ffmpeg = ffmpeg_of(context.settings)
-    return [await analyse_unchanged(ffmpeg, asset["path"], asset["sha256"]) for asset in assets]
-
-
-def _music(draft: JsonObject, context: Context, length: float) -> JsonObject | None:
-    brief = context.artifacts["brief"]
-    if not (plan := brief["metadata"]["music_plan"]):
-        return None
-    timing = {
-        "in_seconds": (draft.get("music") or {}).get("in_seconds", 0.0),
-        "start_seconds": 0.0,
-        "end_seconds": length,
-    }
-    if plan["source"] == "supplied":
-        return {
-            **plan,
-            **(Material.of(context).music or {}),
-            **timing,
-            "fade_out_seconds": round(min(2.5, length / 4), 2),
-        }
-    # The score ends by itself, and differs from film to film without differing from render to render.
-    seed = int(content_hash(brief["title"])[:8], 16)
-    return {**plan, "seed": seed, **timing, "fade_out_seconds": round(min(1.0, length / 8), 2)}
-
-
-def picture_timeline(
-    edit: JsonObject, assets: list[JsonObject], analyses: list[Analysis], context: Context
-) -> Timeline:
-    """`assets` and `analyses` are in the order of the cuts. The music is for the caller to add."""
-    cuts = tuple(
-        Cut(
-            Path(asset["path"]),
-            analysis.sha256,
-            analysis.info,
-            cut["in_seconds"],
-            to_frames(cut["hold_seconds"]),
-            cut["transition"],
-            to_frames(cut["transition_seconds"]),
-            cut["move"],
-        )
-        for cut, asset, analysis in zip(edit["cuts"], assets, analyses, strict=True)
-    )
-    timeline = Timeline(
-        edit["width"],
-        edit["height"],
-        edit["fps"],
-        cuts,
-        fade_in_frames=to_frames(edit["fade_in_seconds"]),
-        fade_out_frames=to_frames(edit["fade_out_seconds"]),
-        look=None if edit["look"] == "none" else edit["look"],
-    )
-    if not (tag := edit["end_tag"]):
-        return timeline
-    frames = edit["frames"] - to_frames(tag["start_seconds"])
-    return replace(
-        timeline, end_tag=EndTag(tag["text"], tag["palette"], frames, tag["mode"], font_of(context.settings))
-    )
+    preview, timeline = context.deliver("preview.mp4"), await following_subjects(timeline, context)
+    await render_preview(ffmpeg_of(context.settings), timeline, preview, context.progress)
+    return edit | {"preview": str(preview)}
 
 
 def _describe(edit: JsonObject) -> str:
@@ -173,17 +164,9 @@ def _describe(edit: JsonObject) -> str:
     if tag := edit["end_tag"]:
         lines.append(f'  {tag["start_seconds"]:6.1f} s  {tag["mode"]:<9}"{tag["text"]}"')
     if music := edit["music"]:
-        lines.append(f"Music: {music.get('title') or 'an original ' + music['tone'] + ' score'}, throughout")
-    return "\n".join([*lines, *edit["adjustments"]])
+        lines.append(f"Music: {music.get('title') or 'an original ' + music['tone'] + ' score'}")
+        lines.append(f"{edit['cuts_on_beats']} of {len(edit['cuts']) - 1} cuts land on its beats")
+    return "\n".join([*lines, *edit["adjustments"], f"Preview: {edit['preview']}"])
 
 
-def _keeps_duration(outputs: JsonObject, context: Context) -> list[str]:
-    length, duration = outputs["edit_decisions"]["duration_seconds"], context.artifacts["brief"]["duration_seconds"]
-    message = (
-        f"The edit runs {length:.1f} s, more than 10% from the brief's {duration:g} s. Change or leave out some holds."
-    )
-    return [] if within_tolerance(length, duration) else [message]
-
-
-TYPE = ArtifactType("edit_decisions", SCHEMA, _assign, _complete, _describe)
-CHECKS = (Check("edit_keeps_duration", _keeps_duration),)
+TYPE = ArtifactType("edit_decisions", SCHEMA, _assign, _complete, _describe, ("preview",), exports=EXPORTS)

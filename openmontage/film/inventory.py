@@ -2,8 +2,9 @@
 
 from openmontage.core.content import JsonObject, quoted
 from openmontage.core.plugin import Context, Tool
+from openmontage.film.finding import search_for
 from openmontage.film.library import Shot, longest_film
-from openmontage.film.preparation import Material
+from openmontage.film.material import Material
 from openmontage.film.search import Search
 from openmontage.film.settings import FPS
 from openmontage.film.shapes import listing, record, text
@@ -27,7 +28,7 @@ def card(shot: Shot, score: float) -> JsonObject:
 def overview(material: Material) -> str:
     by_subject: dict[str, list[Shot]] = {}
     nearest = [shot for shot, _ in Search(material.shots).find([material.topic or ""])]
-    for shot in dict.fromkeys([*nearest, *material.shots]):
+    for shot in {shot.shot_id: shot for shot in [*nearest, *material.shots]}.values():
         by_subject.setdefault(shot.description, []).append(shot)
     lines = [
         f"{subject[:120]} ({shots[0].kind}; {len(shots)} x up to {max(shot.frames for shot in shots) / FPS:.1f} s)"
@@ -35,17 +36,21 @@ def overview(material: Material) -> str:
     ]
     more = len(by_subject) - len(lines)
     heading = f"The footage has {len(material.shots)} shots, {longest_film(material.shots):.0f} s in all."
+    if material.from_archives:
+        heading = "The film is cut from open archives. The topic found these, and your own queries can find more."
+    elif material.seen:
+        heading += " Queries are matched against the pictures too, so plain words for what is seen will find them."
     return "\n".join([heading, quoted("footage", lines), *[f"{more} more subjects are not listed."] * bool(more)])
 
 
 async def _search(arguments: JsonObject, context: Context) -> JsonObject:
-    search = Search(Material.of(context).shots)
+    search = await search_for(arguments["queries"], context)
     return {query: [card(*match) for match in search.find([query])[:_MOST_RESULTS]] for query in arguments["queries"]}
 
 
 SEARCH_FOOTAGE = Tool(
     "search_footage",
-    "Search this run's footage by the words of its file names and descriptions. Free.",
+    "Search this run's footage, or the archives if it draws on them. Free.",
     record({"queries": listing(text(200, "A few concrete words, such as: hands pouring coffee"), 1, 12)}),
     _search,
 )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from openmontage.core.content import JsonObject
 from openmontage.core.errors import Refused
 from openmontage.core.progress import Progress
 from openmontage.film.analysis import Analysis, analyse
@@ -21,6 +22,7 @@ MOST_FILES = 20_000
 SHORTEST_SHOT_SECONDS = 1.0
 LONGEST_SHOT_SECONDS = 12.0  # a longer take is offered as several shots
 STILL_SECONDS = 7
+OWN_LICENCE = "supplied by the film's maker"
 
 _MEDIA_NAME = re.compile(
     r"[^.].*\.(3gp|avi|dv|flv|gif|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|webm|wmv|"
@@ -45,6 +47,15 @@ class Shot:
     origin: str
     author: str | None
     licence: str
+    named: bool = True  # False when the description is only a folder's name, or a guess from the picture
+    hit: JsonObject | None = None  # an archive's record of it. Until it is downloaded, `path` is empty
+
+    @property
+    def file(self) -> Path:
+        return Path(self.path)
+
+    def moment(self, share: float) -> float:
+        return round(self.start_seconds + (self.end_seconds - self.start_seconds) * share, 3)
 
     @property
     def frames(self) -> int:
@@ -81,9 +92,11 @@ def _media_under(folder: Path) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
-async def index(ffmpeg: Ffmpeg, files: dict[Path, Caption], progress: Progress) -> tuple[list[Shot], list[str]]:
+async def index(
+    ffmpeg: Ffmpeg, files: dict[Path, Caption], progress: Progress
+) -> tuple[list[tuple[Shot, Span]], list[str]]:
     """The shots, and a line for each file that was left out."""
-    shots: list[Shot] = []
+    shots: list[tuple[Shot, Span]] = []
     skipped: list[str] = []
     contents: set[str] = set()
     taken: Counter[str] = Counter()
@@ -99,7 +112,7 @@ async def index(ffmpeg: Ffmpeg, files: dict[Path, Caption], progress: Progress) 
             continue
         if analysis.sha256 not in contents:
             contents.add(analysis.sha256)
-            found = list(_shots_of(path, caption, analysis, taken))
+            found = list(shots_of(path, caption, analysis, taken))
             shots += found
             if not found:
                 skipped.append(f"{path} has no picture that lasts {SHORTEST_SHOT_SECONDS:g} s and is not black.")
@@ -107,17 +120,21 @@ async def index(ffmpeg: Ffmpeg, files: dict[Path, Caption], progress: Progress) 
     return shots, skipped
 
 
-def _shots_of(path: Path, caption: Caption, analysis: Analysis, taken: Counter[str]) -> Iterator[Shot]:
-    info = analysis.info
+def shots_of(
+    path: Path, caption: Caption, analysis: Analysis, taken: Counter[str] | None = None
+) -> Iterator[tuple[Shot, Span]]:
+    """`taken` counts the ids given so far, so that files of one name in two folders get different ones."""
+    info, taken = analysis.info, Counter() if taken is None else taken
     slug = "-".join(re.findall(r"[a-z0-9]+", path.stem.lower()))[:32].strip("-") or "shot"
     for span in analysis.spans:
         if info.kind == "clip" and span.seconds < SHORTEST_SHOT_SECONDS - 0.001:
             continue
         for window in _windows(span):
             taken[slug] += 1
-            yield Shot(
+            described = caption.at((window.start + window.end) / 2)
+            shot = Shot(
                 shot_id=f"{slug}.{taken[slug]}",
-                description=caption.at((window.start + window.end) / 2) or path.stem,
+                description=described or caption.folders,
                 keywords=caption.keywords,
                 kind=info.kind,
                 path=str(path),
@@ -129,8 +146,10 @@ def _shots_of(path: Path, caption: Caption, analysis: Analysis, taken: Counter[s
                 motion=window.motion,
                 origin=caption.origin or path.name,
                 author=caption.author or info.artist or None,
-                licence=caption.licence or "supplied by the film's maker",
+                licence=caption.licence or OWN_LICENCE,
+                named=bool(described),
             )
+            yield shot, window
 
 
 def _windows(span: Span) -> list[Span]:

@@ -32,12 +32,11 @@ def _encoder(folder: Path) -> Callable[[str], Vectors]:
     onnxruntime.disable_telemetry_events()
     session = onnxruntime.InferenceSession(folder / MODEL.files[0], providers=["CPUExecutionProvider"])
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.padding = None
-    compiled = tokenizer.compile()
+    tokenizer.no_padding()
 
     @lru_cache(maxsize=50_000)
     def encode(phrase: str) -> Vectors:
-        ids = np.array([compiled.encode(phrase.encode(errors="ignore").decode()).ids], dtype=np.int64)
+        ids = np.array([tokenizer.encode(phrase.encode(errors="ignore").decode()).ids], dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         pooled: Vectors = session.run(None, feed)[0][0].mean(axis=0)
         return pooled / float(np.linalg.norm(pooled))

@@ -9,7 +9,7 @@ PLUGIN = Plugin(
     "film",
     tools=[SEARCH_FOOTAGE],
     artifact_types=[brief.TYPE, scene_plan.TYPE, asset_manifest.TYPE, edit_decisions.TYPE, render_report.TYPE],
-    checks=[*brief.CHECKS, *scene_plan.CHECKS, *asset_manifest.CHECKS, *edit_decisions.CHECKS],
+    checks=[*brief.CHECKS, *scene_plan.CHECKS, *asset_manifest.CHECKS],
     settings_schema=settings.SCHEMA,
     prepare=prepare,
     diagnose=diagnose,

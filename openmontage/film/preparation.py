@@ -1,105 +1,107 @@
 """Reads the footage and the music before a run begins, so that nothing is spent on a film that cannot be made."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 from openmontage.core.content import JsonObject
 from openmontage.core.errors import OpenmontageError, Refused
-from openmontage.core.plugin import Context, Diagnosis, Preparation
-from openmontage.film import meaning, sample
+from openmontage.core.plugin import Diagnosis, Preparation
+from openmontage.film import archive, meaning, sample, vision
 from openmontage.film.analysis import analyse
-from openmontage.film.captions import Caption, read_caption
-from openmontage.film.library import Shot, captioned_files, index, longest_film
+from openmontage.film.captions import read_caption
+from openmontage.film.library import OWN_LICENCE, Shot, captioned_files, longest_film
+from openmontage.film.material import LONGEST_FILM_SECONDS, SHORTEST_FILM_SECONDS, Material
+from openmontage.film.own_footage import usable_shots
 from openmontage.film.settings import ffmpeg_of, font_of
 from openmontage.film.timing import TOLERANCE
-from openmontage.media.ffmpeg import Ffmpeg, MediaError
+from openmontage.host.files import file_hash
+from openmontage.media.ffmpeg import MediaError
+from openmontage.media.lut import check_lut
 from openmontage.media.tag import missing_glyphs
-
-SHORTEST_FILM_SECONDS = 3
-LONGEST_FILM_SECONDS = 600
-_MOST_LINES = 10
-
-
-@dataclass(frozen=True)
-class Material:
-    """What a run has to work with."""
-
-    topic: str | None
-    shots: list[Shot]
-    music: JsonObject | None
-
-    @classmethod
-    def of(cls, context: Context) -> "Material":
-        found = context.prepared
-        return cls(found["topic"], [Shot(**shot) for shot in found["shots"]], found["music"])
 
 
 async def prepare(preparation: Preparation) -> JsonObject:
-    inputs, progress = preparation.inputs, preparation.progress
-    if inputs.get("music") and inputs.get("no_music"):
-        raise Refused("--music and --no-music cannot both apply. Leave one out.")
-    ffmpeg = ffmpeg_of(preparation.settings)
-    await ffmpeg.check()
-    _require_font(preparation.settings)
-    topic, files = _source(preparation)
-    music = await _music(ffmpeg, Path(inputs["music"])) if inputs.get("music") else None
-    shots, skipped = await index(ffmpeg, files, progress)
-    lines = skipped[:_MOST_LINES] + [f"… and {len(skipped) - _MOST_LINES} more files."] * (len(skipped) > _MOST_LINES)
-    if not shots:
-        fix = "Give --footage a folder of clips (MP4, MOV, MKV, WebM…) or stills (JPEG, PNG…)."
-        raise Refused(
-            "\n".join([f"There is no usable footage in {', '.join(inputs['footage'])}.", *lines, fix]),
-            code="no_footage",
-        )
-    for line in lines:
-        progress.note(f"Left out: {line}")
-    _require_length(shots, inputs.get("duration"))
+    inputs, settings = preparation.inputs, preparation.settings
+    _require_sense(inputs)
+    await ffmpeg_of(settings).check()
+    _require_font(settings)
+    lut, music = await _lut(preparation), await _music(preparation)
+    topic, from_archives = inputs.get("topic"), bool(inputs.get("topic") and not inputs.get("footage"))
+    seen = bool(inputs.get("footage")) and vision.is_on(settings)
+    shots: list[Shot] = []
+    if inputs.get("footage"):
+        shots = await usable_shots(captioned_files(inputs["footage"]), preparation, by_sight=seen)
+    elif not topic:
+        topic, files = sample.TOPIC, sample.sample_files()
+        preparation.progress.note(f'No topic and no footage, so this makes the sample film, "{topic}".')
+        shots = await usable_shots(files, preparation, by_sight=False)
+    elif not preparation.dry_run:
+        shots = await archive.shots_on(topic, preparation)
+    # A compact director keeps to what the topic found. Any other can search for more.
+    unbounded = from_archives and (preparation.dry_run or not preparation.compact)
+    longest = LONGEST_FILM_SECONDS if unbounded else longest_film(shots)
+    _require_length(longest, inputs.get("duration"), from_archives)
     if preparation.compact and not preparation.dry_run:
-        await meaning.MODEL.fetch(progress)
-    return asdict(Material(topic, shots, music))
+        await meaning.MODEL.fetch(preparation.progress)
+    return asdict(Material(topic, shots, longest, music, lut, from_archives, seen))
 
 
-def _source(preparation: Preparation) -> tuple[str | None, dict[Path, Caption]]:
-    topic = preparation.inputs.get("topic")
-    if footage := preparation.inputs.get("footage"):
-        return topic, captioned_files(footage)
-    if topic:
+def _require_sense(inputs: JsonObject) -> None:
+    music = [f"--{name.replace('_', '-')}" for name in ("music", "music_search", "no_music") if inputs.get(name)]
+    if len(music) > 1:
+        raise Refused(f"{music[0]} and {music[1]} cannot both apply. Leave one out.")
+    if inputs.get("offline") and inputs.get("music_search"):
+        raise Refused("--music-search needs the network, and --offline forbids it. Name a file with --music.")
+    if inputs.get("offline") and inputs.get("topic") and not inputs.get("footage"):
         raise Refused(
-            "There is no footage for this topic, and this version cannot search the open archives. Name your own "
-            "clips and stills with --footage FOLDER, or leave the topic out to make the sample film.",
+            "With --offline the archives cannot be searched, so there is no footage for this topic. Name your own "
+            "clips and stills with --footage FOLDER.",
             code="no_footage",
         )
-    files = sample.sample_files()
-    preparation.progress.note(f'No topic and no footage, so this makes the sample film, "{sample.TOPIC}".')
-    return sample.TOPIC, files
 
 
-async def _music(ffmpeg: Ffmpeg, path: Path) -> JsonObject:
+async def _lut(preparation: Preparation) -> JsonObject | None:
+    if not (file := preparation.inputs.get("lut")):
+        return None
+    await check_lut(ffmpeg_of(preparation.settings), Path(file))
+    return {"path": file, "sha256": file_hash(Path(file))}
+
+
+async def _music(preparation: Preparation) -> JsonObject | None:
+    words, hit = preparation.inputs.get("music_search"), None
+    if words and not preparation.dry_run:
+        path, hit = await archive.find_music(words, preparation)
+    elif preparation.inputs.get("music"):
+        path = Path(preparation.inputs["music"])
+    else:
+        return None
     try:
-        analysis = await analyse(ffmpeg, path)
+        analysis = await analyse(ffmpeg_of(preparation.settings), path)
     except (MediaError, IsADirectoryError) as error:
         raise Refused(f"--music cannot be used: {error}") from None
     if not analysis.info.has_audio:
         raise Refused(f"--music names {path}, which holds no sound. Name an MP3, WAV, FLAC, OGG or M4A file.")
-    caption = read_caption(path, path.parent)
+    caption = hit or read_caption(path, path.parent)
     return {
         "path": str(path),
         "sha256": analysis.sha256,
-        "title": analysis.info.title or path.stem,
+        "title": hit.title if hit else analysis.info.title or path.stem,
         "author": caption.author or analysis.info.artist or None,
         "origin": caption.origin or path.name,
-        "licence": caption.licence or "supplied by the film's maker",
+        "licence": caption.licence or OWN_LICENCE,
+        "archive": hit.source if hit else None,
     }
 
 
-def _require_length(shots: list[Shot], wanted: float | None) -> None:
-    longest = longest_film(shots)
+def _require_length(longest: float, wanted: float | None, from_archives: bool) -> None:
     if longest < max((wanted or 0) * (1 - TOLERANCE), SHORTEST_FILM_SECONDS):
+        subject = "the archives' results for this topic support" if from_archives else "this footage supports"
+        fix = "Try plainer words, or name your own clips with --footage" if from_archives else "Add footage"
         shorter = f", or ask for --duration {math.floor(longest)}" if longest >= SHORTEST_FILM_SECONDS else ""
         raise Refused(
-            f"The longest film that this footage supports is {longest:.1f} s, using each shot once, and "
-            f"{wanted or SHORTEST_FILM_SECONDS:g} s is needed. Add footage{shorter}.",
+            f"The longest film that {subject} is {longest:.1f} s, using each shot once, and "
+            f"{wanted or SHORTEST_FILM_SECONDS:g} s is needed. {fix}{shorter}.",
             code="not_enough_footage",
         )
 
@@ -117,6 +119,10 @@ async def diagnose(settings: JsonObject) -> list[Diagnosis]:
         found = [Diagnosis("ffmpeg", "ok", await ffmpeg_of(settings).check())]
     except OpenmontageError as error:
         found = [Diagnosis("ffmpeg", "problem", error.message)]
+    if vision.is_on(settings):
+        found.append(Diagnosis("vision", "ok", "shots are found by what they show"))
+    else:
+        found.append(Diagnosis("vision", "note", f"off, so shots are found by their names. {vision.HOW_TO_GET}"))
     try:
         return [*found, Diagnosis("sample footage", "ok", f"{len(sample.sample_files())} files")]
     except Refused:

@@ -2,23 +2,18 @@
 
 import asyncio
 import time
-from dataclasses import asdict, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from dataclasses import asdict
 
 from openmontage.core.content import JsonObject, quoted
 from openmontage.core.errors import RunFailure
 from openmontage.core.plugin import ArtifactType, Assignment, Context
-from openmontage.film.analysis import analyse_unchanged
+from openmontage.film.assembly import assets_of, following_subjects, timeline_of
 from openmontage.film.credits import credits_text
-from openmontage.film.edit_decisions import analyses_of, picture_timeline
 from openmontage.film.settings import ffmpeg_of
 from openmontage.film.shapes import INTEGER, NUMBER, TEXT, choice, record, text, words
 from openmontage.host.files import file_hash
 from openmontage.media.measure import measure
-from openmontage.media.music import compose_bed
 from openmontage.media.render import grab_frame, render
-from openmontage.media.timeline import Music
 
 _FILES = {"path": "film.mp4", "credits_path": "credits.txt", "poster_path": "poster.jpg"}
 SCHEMA = record(
@@ -43,16 +38,11 @@ async def _assign(context: Context) -> Assignment:
 async def _complete(draft: JsonObject, context: Context) -> JsonObject:
     began = time.monotonic()
     edit, title = context.artifacts["edit_decisions"], context.artifacts["brief"]["title"]
-    by_slot = {asset["slot_id"]: asset for asset in context.artifacts["asset_manifest"]["assets"]}
-    assets = [by_slot[cut["slot_id"]] for cut in edit["cuts"]]
     ffmpeg = ffmpeg_of(context.settings)
-    timeline = picture_timeline(edit, assets, await analyses_of(assets, context), context)
+    timeline = await following_subjects(await timeline_of(edit, context), context)
     film, credits, poster = map(context.deliver, _FILES.values())
-    with TemporaryDirectory(prefix="openmontage-") as scratch:
-        if edit["music"]:
-            timeline = replace(timeline, music=await _music(edit, Path(scratch), context))
-        await render(ffmpeg, timeline, film, context.progress)
-        measured = asdict(await measure(ffmpeg, timeline, film))
+    await render(ffmpeg, timeline, film, context.progress)
+    measured = asdict(await measure(ffmpeg, timeline, film))
     if mismatches := measured.pop("mismatches"):
         kept = film.replace(film.with_stem("film.mismatched"))
         fix = f"The file is kept as {kept}. Resume to render again, or change the edit with `openmontage edit`."
@@ -61,7 +51,11 @@ async def _complete(draft: JsonObject, context: Context) -> JsonObject:
         )
     shown = next(cut for cut in edit["cuts"] if cut["slot_id"] == draft["poster_slot"])
     await grab_frame(ffmpeg, film, shown["start_seconds"] + shown["hold_seconds"] * 0.6, poster)
-    credits.write_text(credits_text(title, draft["logline"], assets, edit["music"]), encoding="utf-8", errors="replace")
+    credits.write_text(
+        credits_text(title, draft["logline"], assets_of(edit, context), edit["music"]),
+        encoding="utf-8",
+        errors="replace",
+    )
     return {
         "title": title,
         "logline": draft["logline"],
@@ -72,18 +66,6 @@ async def _complete(draft: JsonObject, context: Context) -> JsonObject:
         **{key: str(context.folder / name) for key, name in _FILES.items()},
         "render_time_seconds": round(time.monotonic() - began, 2),
     }
-
-
-async def _music(edit: JsonObject, scratch: Path, context: Context) -> Music:
-    music = edit["music"]
-    if music["source"] == "supplied":
-        await analyse_unchanged(ffmpeg_of(context.settings), music["path"], music["sha256"])
-        path, sha256 = Path(music["path"]), music["sha256"]
-    else:
-        path = scratch / "score.wav"
-        await asyncio.to_thread(compose_bed, music["tone"], edit["frames"] / edit["fps"], music["seed"], path)
-        sha256 = await asyncio.to_thread(file_hash, path)
-    return Music(path, sha256, music["in_seconds"], fade_out_seconds=music["fade_out_seconds"])
 
 
 def _describe(report: JsonObject) -> str:

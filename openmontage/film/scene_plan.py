@@ -2,10 +2,10 @@
 
 from openmontage.core.content import JsonObject, quoted
 from openmontage.core.plugin import ArtifactType, Assignment, Check, Context, DraftRejected
+from openmontage.film.finding import search_for
 from openmontage.film.inventory import overview
-from openmontage.film.library import STILL_SECONDS, longest_film
-from openmontage.film.preparation import Material
-from openmontage.film.search import Search
+from openmontage.film.library import STILL_SECONDS
+from openmontage.film.material import Material
 from openmontage.film.settings import FPS
 from openmontage.film.shapes import BOOLEAN, NUMBER, TEXT, choice, listing, record, seconds, text
 from openmontage.film.shortlist import Candidate, acts_of, shortlist
@@ -20,7 +20,7 @@ SCHEMA = record({"slots": listing(_SLOT, 1), "duration_seconds": NUMBER, "adjust
 _DRAFT_SLOT = record(
     {"description": text(300, "What the camera sees: a subject, doing something, somewhere.")},
     {
-        "queries": listing(text(300, "Words to search the footage for. Default: the description."), 1, 5),
+        "queries": listing(text(300, "Words to search the footage for. Default: the description."), 1, 3),
         "hero": BOOLEAN | {"description": "One of the one to three shots that the film is built around."},
         "hold_seconds": seconds(0.5, 60, "Scaled by code so that all sum to the duration. Default: chosen by code."),
     },
@@ -73,15 +73,19 @@ async def _complete(draft: JsonObject, context: Context) -> JsonObject:
         }
         for number, slot in enumerate(drafts, 1)
     ]
-    matches = Search(material.shots).cast([slot["queries"] for slot in slots])
+    search = await search_for([query for slot in slots for query in slot["queries"]], context)
+    matches = search.cast([slot["queries"] for slot in slots])
     unmatched = [slot for slot, found in zip(slots, matches, strict=True) if not found]
     adjustments = [f'Nothing left in the footage matches {slot["id"]}, "{slot["description"]}".' for slot in unmatched]
     longest = [found[0][0].frames if found else STILL_SECONDS * FPS for found in matches]
     available = to_seconds(sum(found[0][0].frames for found in matches if found))
     if available < duration * (1 - TOLERANCE):
+        most = (
+            "" if material.from_archives else f" The longest film that it supports is {material.longest_seconds:.1f} s."
+        )
         raise DraftRejected(
             f"The shots that match these slots last {available:.1f} s, and the film needs {duration:g} s. Add slots, "
-            f"in the footage's own words. The longest film that it supports is {longest_film(material.shots):.1f} s.",
+            f"in the footage's own words.{most}",
             *adjustments,
         )
     if len(slots) * SHORTEST_HOLD > to_frames(duration):
@@ -89,7 +93,7 @@ async def _complete(draft: JsonObject, context: Context) -> JsonObject:
     weights = natural_weights([slot["hero"] for slot in slots])
     scale = duration / sum(weights)
     asked = [slot.get("hold_seconds", weight * scale) for slot, weight in zip(drafts, weights, strict=True)]
-    holds = fit(asked, longest, to_frames(duration))
+    holds = fit(asked, longest, to_frames(duration), [slot["hero"] for slot in slots])
     # What the shots fall short by is the asset stage's to report, so the plan still sums to the duration.
     if sum(holds) < to_frames(duration):
         holds = fit(holds, [to_frames(duration)] * len(holds), to_frames(duration))

@@ -1,10 +1,10 @@
-"""Finds shots by the words of their file names and sidecars."""
+"""Ranks shots for queries: by the words of their names and descriptions, and by any sightings that it is given."""
 
 import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 import snowballstemmer
@@ -12,7 +12,8 @@ import snowballstemmer
 from openmontage.film.library import Shot
 from openmontage.film.settings import FPS
 
-WEAKEST_MATCH = 0.15
+WEAKEST_MATCH = 0.28
+SURE_MATCH = 0.45  # a weaker one is pointed out at the gate
 
 _FILLER = frozenset(
     "a an and as at by for from her his in into is it its of on or over seen shot the their through to under up with "  # noqa: SIM905
@@ -28,6 +29,12 @@ def terms(phrase: str) -> frozenset[str]:
     return frozenset(_STEMMER.stemWords([word for word in found if word not in _FILLER] or found))
 
 
+def key_words(phrase: str) -> list[str]:
+    """The longest first, since those tend to carry the subject."""
+    words = [word for word in re.findall(r"[^\W_]{3,}", phrase.casefold()) if word not in _FILLER]
+    return sorted(dict.fromkeys(words), key=len, reverse=True)
+
+
 def quality(shot: Shot) -> float:
     """From 0 to 1, to choose among shots that match equally: long enough, large enough, and alive."""
     length = min(shot.frames / (4 * FPS), 1)
@@ -37,12 +44,13 @@ def quality(shot: Shot) -> float:
 
 
 class Search:
-    def __init__(self, shots: list[Shot]) -> None:
-        self._shots = shots
-        self._holders: dict[str, list[int]] = defaultdict(list)
-        for position, shot in enumerate(shots):
+    def __init__(self, shots: list[Shot], sightings: Mapping[str, Mapping[str, float]] | None = None) -> None:
+        self.shots = {shot.shot_id: shot for shot in shots}
+        self._sightings = sightings
+        self._holders: dict[str, list[Shot]] = defaultdict(list)
+        for shot in shots:
             for term in terms(shot.description) | terms(shot.keywords):
-                self._holders[term].append(position)
+                self._holders[term].append(shot)
         subjects = {shot.description for shot in shots}
         counts = Counter(term for subject in subjects for term in terms(subject))
         self._rarity = {term: math.log(1 + len(subjects) / count) for term, count in counts.items()}
@@ -50,15 +58,20 @@ class Search:
 
     def find(self, queries: Iterable[str]) -> list[tuple[Shot, float]]:
         """The shots that match any of the queries, with scores up to 1, best first."""
-        scores: dict[int, float] = {}
-        for wanted in map(terms, queries):
-            for position in {position for term in wanted for position in self._holders.get(term, ())}:
-                scores[position] = max(scores.get(position, 0), self._score(wanted, self._shots[position]))
-        found = [(self._shots[position], score) for position, score in sorted(scores.items()) if score >= WEAKEST_MATCH]
-        return sorted(found, key=lambda match: (-match[1], -quality(match[0])))
+        scores: dict[str, float] = {}
+        for query in queries:
+            wanted = terms(query)
+            worded = {shot.shot_id: shot for term in wanted for shot in self._holders.get(term, ())}
+            found = [(id, self._score(wanted, shot)) for id, shot in worded.items()]
+            for id, score in [*found, *(self._sightings or {}).get(query, {}).items()]:
+                scores[id] = max(scores.get(id, 0), score)
+        matches = [(self.shots[id], score) for id, score in sorted(scores.items()) if score >= WEAKEST_MATCH]
+        return sorted(matches, key=lambda match: (-match[1], -quality(match[0])))
 
     def _score(self, wanted: frozenset[str], shot: Shot) -> float:
         shown = terms(shot.description)
+        if self._sightings is not None and not shot.named and wanted != shown:
+            shown = frozenset()  # a guess from the picture is only a label, and the picture itself is searched
         answered = self._weight(wanted & (shown | terms(shot.keywords))) / self._weight(wanted)
         focused = self._weight(wanted & shown) / self._weight(shown) if shown else 0
         return round(0.7 * answered + 0.3 * focused, 3)
@@ -79,8 +92,8 @@ class Search:
             if not free:
                 candidates[index] = []
                 continue
-            best = max(free, key=lambda match: (match[1], -uses[match[0].path]))
+            best = max(free, key=lambda match: (match[1], -uses[match[0].sha256]))
             taken.add(best[0].shot_id)
-            uses[best[0].path] += 1
+            uses[best[0].sha256] += bool(best[0].path)
             candidates[index] = [best, *(match for match in candidates[index] if match is not best)]
         return candidates

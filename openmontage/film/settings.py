@@ -5,6 +5,7 @@ from pathlib import Path
 
 from openmontage.core.content import JsonObject
 from openmontage.media.ffmpeg import Ffmpeg
+from openmontage.sources import SETTINGS_SCHEMA
 
 FPS = 30
 PROFILES = {"16:9": 16 / 9, "9:16": 9 / 16, "1:1": 1.0, "21:9": 64 / 27}
@@ -13,6 +14,8 @@ SCHEMA: JsonObject = {
     "type": "object",
     "properties": {
         "ffmpeg": {"type": "string"},
+        "vision": {"type": "boolean"},
+        "sources": SETTINGS_SCHEMA,
         "font": {"type": "string"},
         "resolution": {"type": "integer", "minimum": 72, "maximum": 2160, "multipleOf": 2},
     },

@@ -36,9 +36,11 @@ def or_null(schema: JsonObject) -> JsonObject:
     return schema | {"type": [schema["type"], "null"]}
 
 
-def words(least: int, most: int, ending: str = "") -> JsonObject:
+def words(least: int, most: int, ending: str = "", *, first: str = _WORD) -> JsonObject:
     """One phrase, for a compact model. Counting words rather than characters keeps it from being cut mid-word.
 
     `most` is a backstop, well above what a skill asks for: a model that meets it must stop in mid-sentence.
+    Only the embedded model's grammar follows `x-guide`, so no other model is refused over it.
     """
-    return {"type": "string", "pattern": f"^{_WORD}(,? {_WORD}){{{least - 1},{most - 1}}}{ending}$"}
+    guide = f"^{first}(,? {_WORD}){{{least - 1},{most - 1}}}{ending}$"
+    return {"type": "string", "pattern": r"\S", "maxLength": 20 * most + 1, "x-guide": guide}

@@ -9,7 +9,7 @@ SHORTEST_HOLD = FPS
 
 # Equal holds tick like a slide show, so ordinary shots take turns at these weights.
 _PULSE = (1.1, 0.8, 1.0, 0.75, 0.95)
-_HERO, _LAST = 1.7, 1.45
+_HERO, _LAST = 1.7, 1.4
 
 
 def to_frames(seconds: float) -> int:
@@ -29,8 +29,15 @@ def natural_weights(heroes: Sequence[bool]) -> list[float]:
     return [_HERO if hero else _LAST if at == last else _PULSE[at % len(_PULSE)] for at, hero in enumerate(heroes)]
 
 
-def fit(weights: Sequence[float], longest: Sequence[int], total: int) -> list[int]:
-    """Holds in proportion to the weights, each within its bounds, that sum to `total` or come as near as they can."""
+def fit(weights: Sequence[float], longest: Sequence[int], total: int, heroes: Sequence[bool] = ()) -> list[int]:
+    """Holds in proportion to the weights, each within its bounds, that sum to `total` or come as near as they can.
+
+    When a hero's shot is short, the others are kept shorter still, as long as they can fill the film.
+    """
+    if starring := [most for most, hero in zip(longest, heroes, strict=False) if hero]:
+        under = max(max(starring) * 9 // 10, SHORTEST_HOLD)
+        modest = [most if hero else min(most, under) for most, hero in zip(longest, heroes, strict=True)]
+        longest = modest if sum(modest) >= total else longest
 
     def scaled(factor: float) -> list[float]:
         return [min(max(weight * factor, SHORTEST_HOLD), most) for weight, most in zip(weights, longest, strict=True)]

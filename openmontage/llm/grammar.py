@@ -80,6 +80,8 @@ def _closed(schema: Json) -> Json:
     if not isinstance(schema, dict):
         return schema
     closed = dict(schema)
+    if "x-guide" in schema:  # a pattern that steers this model, and that validation ignores
+        closed = {"type": "string", "pattern": schema["x-guide"]}
     for group in ("properties", "$defs"):
         if group in schema:
             closed[group] = {key: _closed(inner) for key, inner in schema[group].items()}

@@ -26,7 +26,7 @@ def _portable(node: Json) -> Json:
     for keyword, value in node.items():
         if keyword in _NAMED_SCHEMAS:
             schema[keyword] = {name: _portable(child) for name, child in value.items()}
-        else:
+        elif keyword != "x-guide":
             schema[keyword] = value if keyword in _DATA else _portable(value)
     kinds = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type")]
     # OpenAI and Gemini reject an array without a schema in `items`, even beside `prefixItems`.

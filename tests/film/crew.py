@@ -38,7 +38,7 @@ def first_answer(schema):
     if schema["type"] == "array":
         count = schema["minItems"]
         return schema["items"]["enum"][:count] if schema.get("uniqueItems") else [first_answer(schema["items"])] * count
-    return "Playful and really quite funny" + {"?$": "?", ".$": "."}.get(schema["pattern"][-2:], "")
+    return "Playful and funny"
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Production:
     def configure(self, **film):
         llm = {"provider": "openai-compatible", "model": "scripted", "base_url": self.server.base_url()}
         llm |= {"price": {"input": 0, "output": 0}, "compact": self.compact}
-        config = {"llm": llm, "plugins": {"film": {"resolution": 90} | film}}
+        config = {"llm": llm, "plugins": {"film": {"resolution": 90, "vision": False} | film}}
         (self.root / "config.yaml").write_text(json.dumps(config))
 
     def note(self, message):

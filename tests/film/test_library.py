@@ -16,7 +16,7 @@ from tests.clips import make_clip, make_still
 
 async def shots_in(folder):
     shots, _ = await index(Ffmpeg(), captioned_files([str(folder)]), Progress())
-    return shots
+    return [shot for shot, _ in shots]
 
 
 @pytest.mark.parametrize(

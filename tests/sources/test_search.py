@@ -28,7 +28,7 @@ async def test_each_source_finds_credits_and_fetches(server, connect, clip, tone
     [hit] = found.hits
     assert (found.failures, found.left_out) == ({}, 0)
     assert (hit.source, hit.kind, hit.title, hit.terms) == (source, kind_of(source), "Harbour at dawn", ())
-    assert "Ada Example" in hit.author and hit.origin.startswith("http") and hit.licence and hit.licence_url
+    assert "Example Studio" in hit.author and hit.origin.startswith("http") and hit.licence and hit.licence_url
     assert re.fullmatch(rf"{source}-[a-z0-9_-]+", hit.id)
     stored = json.dumps(asdict(hit))
     assert Hit(**json.loads(stored)) == hit == Hit(**asdict(hit))

@@ -1,0 +1,74 @@
+"""An edit, joined with its files into the timeline that the renderer and the exporters take."""
+
+import asyncio
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from openmontage.core.content import JsonObject
+from openmontage.core.errors import RunFailure
+from openmontage.core.plugin import Context
+from openmontage.film.analysis import analyse_unchanged
+from openmontage.film.score import playable
+from openmontage.film.settings import ffmpeg_of, font_of
+from openmontage.film.timing import to_frames
+from openmontage.host.files import file_hash
+from openmontage.media.cache import cached
+from openmontage.media.focus import find_focus
+from openmontage.media.timeline import Cut, EndTag, Timeline
+
+_NEGLIGIBLE_CROP = 0.03
+
+
+def assets_of(edit: JsonObject, context: Context) -> list[JsonObject]:
+    """In the order of the cuts."""
+    by_slot = {asset["slot_id"]: asset for asset in context.artifacts["asset_manifest"]["assets"]}
+    return [by_slot[cut["slot_id"]] for cut in edit["cuts"]]
+
+
+async def timeline_of(edit: JsonObject, context: Context) -> Timeline:
+    """Every file is checked against its hash on the way."""
+    cuts = []
+    for cut, asset in zip(edit["cuts"], assets_of(edit, context), strict=True):
+        analysis = await analyse_unchanged(ffmpeg_of(context.settings), asset["path"], asset["sha256"])
+        entry = (cut["transition"], to_frames(cut["transition_seconds"]), cut["move"])
+        source = (Path(asset["path"]), analysis.sha256, analysis.info)
+        cuts.append(Cut(*source, cut["in_seconds"], to_frames(cut["hold_seconds"]), *entry, exposure=cut["exposure"]))
+    timeline = Timeline(
+        edit["width"],
+        edit["height"],
+        edit["fps"],
+        tuple(cuts),
+        music=await playable(edit["music"], context) if edit["music"] else None,
+        fade_in_frames=to_frames(edit["fade_in_seconds"]),
+        fade_out_frames=to_frames(edit["fade_out_seconds"]),
+        look=None if edit["look"] in ("none", "lut") else edit["look"],
+        source_sound=edit["source_sound"],
+    )
+    if edit["look"] == "lut":
+        path, sha256 = Path(edit["lut"]["path"]), edit["lut"]["sha256"]
+        if not path.is_file() or await asyncio.to_thread(file_hash, path) != sha256:
+            raise RunFailure(f"{path} is gone or changed since the run began. Put it back.", code="file_changed")
+        timeline = replace(timeline, lut=path, lut_hash=sha256)
+    if tag := edit["end_tag"]:
+        frames = edit["frames"] - to_frames(tag["start_seconds"])
+        ending = EndTag(tag["text"], tag["palette"], frames, tag["mode"], font_of(context.settings))
+        timeline = replace(timeline, end_tag=ending)
+    return timeline
+
+
+async def following_subjects(timeline: Timeline, context: Context) -> Timeline:
+    """Gives a focus to each cut whose source has another shape than the film."""
+
+    async def focused(index: int, cut: Cut) -> Cut:
+        if abs(cut.info.width / cut.info.height * timeline.height / timeline.width - 1) < _NEGLIGIBLE_CROP:
+            return cut
+        stretch = (cut.in_seconds, (cut.frames + timeline.handle(index)) / timeline.fps)
+
+        async def look(target: Path) -> None:
+            target.write_text(json.dumps(await find_focus(ffmpeg_of(context.settings), cut.source, cut.info, *stretch)))
+
+        record = await cached(["focus", cut.source_hash, *stretch], ".json", look)
+        return replace(cut, focus=tuple(map(tuple, json.loads(record.read_bytes()))))
+
+    return replace(timeline, cuts=tuple([await focused(index, cut) for index, cut in enumerate(timeline.cuts)]))

@@ -1,0 +1,26 @@
+"""What a run has to work with, as it was found when the run began."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from openmontage.core.content import JsonObject
+from openmontage.core.plugin import Context
+from openmontage.film.library import Shot
+
+SHORTEST_FILM_SECONDS = 3
+LONGEST_FILM_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Material:
+    topic: str | None
+    shots: list[Shot]  # the user's footage, or what the archives gave for the topic
+    longest_seconds: float
+    music: JsonObject | None
+    lut: JsonObject | None
+    from_archives: bool
+    seen: bool  # whether the shots are indexed by what they show
+
+    @classmethod
+    def of(cls, context: Context) -> Self:
+        return cls(**context.prepared | {"shots": [Shot(**shot) for shot in context.prepared["shots"]]})

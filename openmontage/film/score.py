@@ -1,0 +1,66 @@
+"""The edit's music: the user's track or an original bed, and where its beats fall."""
+
+import asyncio
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from openmontage.core.content import JsonObject, content_hash
+from openmontage.core.plugin import Context, DraftRejected
+from openmontage.film.analysis import analyse_unchanged
+from openmontage.film.material import Material
+from openmontage.film.settings import FPS, ffmpeg_of
+from openmontage.film.timing import to_frames, to_seconds
+from openmontage.host.files import file_hash
+from openmontage.media.beats import find_beats, lead_in
+from openmontage.media.cache import cached
+from openmontage.media.music import compose_bed
+from openmontage.media.timeline import Music
+
+_COMPOSER = 1  # raise it when the beds change, so that older ones are not taken from the cache
+
+
+async def choose_music(draft: JsonObject, frames: int, context: Context) -> JsonObject | None:
+    brief, length = context.artifacts["brief"], to_seconds(frames)
+    if not (plan := brief["metadata"]["music_plan"]):
+        return None
+    timing = {"start_seconds": 0.0, "end_seconds": length}
+    if plan["source"] == "synthesised":
+        # It ends by itself, and differs from film to film without differing from render to render.
+        seed = int(content_hash(brief["title"])[:8], 16)
+        return {**plan, "seed": seed, "in_seconds": 0.0, **timing, "fade_out_seconds": round(min(1.0, length / 8), 2)}
+    track, ffmpeg = Material.of(context).music or {}, ffmpeg_of(context.settings)
+    analysis = await analyse_unchanged(ffmpeg, track["path"], track["sha256"])
+    begin = (draft.get("music") or {}).get("in_seconds")
+    if begin is None:
+        begin = round(await lead_in(ffmpeg, Path(track["path"])), 2)
+    elif begin >= analysis.info.duration:
+        raise DraftRejected(f"music.in_seconds is beyond the track's {analysis.info.duration:.1f} s.")
+    return {**plan, **track, "in_seconds": begin, **timing, "fade_out_seconds": round(min(2.5, length / 4), 2)}
+
+
+async def playable(music: JsonObject, context: Context) -> Music:
+    timing = Music(Path(), "", music["in_seconds"], fade_out_seconds=music["fade_out_seconds"])
+    if music["source"] == "supplied":
+        await analyse_unchanged(ffmpeg_of(context.settings), music["path"], music["sha256"])
+        return replace(timing, source=Path(music["path"]), source_hash=music["sha256"])
+    wish = (music["tone"], to_frames(music["end_seconds"]) / FPS, music["seed"])
+
+    async def compose(target: Path) -> None:
+        await asyncio.to_thread(compose_bed, *wish, target)
+
+    bed = await cached(["bed", _COMPOSER, *wish], ".wav", compose)
+    return replace(timing, source=bed, source_hash=await asyncio.to_thread(file_hash, bed))
+
+
+async def beats_of(music: JsonObject | None, context: Context) -> list[float]:
+    if music is None:
+        return []
+    track = await playable(music, context)
+
+    async def listen(target: Path) -> None:
+        found = await find_beats(ffmpeg_of(context.settings), track.source, track.in_seconds, music["end_seconds"])
+        target.write_text(json.dumps(list(found.times)))
+
+    record = await cached(["beats", track.source_hash, track.in_seconds, music["end_seconds"]], ".json", listen)
+    return list(json.loads(record.read_bytes()))
