@@ -20,6 +20,11 @@ _CROSSFADE = 2 * RATE
 _BLOCK = 200 * WINDOW
 
 
+class SilentMusic(MediaError):
+    def __init__(self, music: Music) -> None:
+        super().__init__(f"{music.source} is silent where the film would use it. Choose other music, or none.")
+
+
 def levels(samples: Samples) -> NDArray[np.float64]:
     """The level in dB of each whole window."""
     powers = [np.empty(0)]
@@ -73,7 +78,7 @@ def _passages(music: Music, samples: Samples, length: int) -> Iterator[Samples]:
             "Start it earlier."
         )
     if not len(level) or level.max() < _SILENT_DB:
-        raise MediaError(f"{music.source} is silent where the film would use it. Choose other music, or none.")
+        raise SilentMusic(music)
     usual = np.median(level[level > level.max() - 40])
     audible, strong = (np.flatnonzero(level > usual - drop) * WINDOW for drop in (40, 12))
     # A piece that dies away just as the film ends is left to do so.

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +17,8 @@ async def cached(recipe: object, suffix: str, make: Callable[[Path], Awaitable[N
     seal = path.with_suffix(".sha256")
     with suppress(OSError):
         if seal.read_bytes() == (await asyncio.to_thread(file_hash, path)).encode():
-            path.touch()  # the cache is pruned by age
-            seal.touch()
+            os.utime(path)  # nothing but `prune` deletes from the cache, and it goes by age
+            os.utime(seal)
             return path
     with replacing(path) as scratch:
         await make(scratch)

@@ -21,7 +21,7 @@ LOCAL_ONLY = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
 
 _NEEDED = {
     "encoders": "aac libx264 mjpeg",
-    "filters": "afade alimiter apad aresample bwdif crop ebur128 fade fps gblur loop lutrgb lutyuv overlay "
+    "filters": "afade alimiter apad aresample bwdif crop ebur128 fade fps gblur haldclut loop lutrgb lutyuv overlay "
     "perspective premultiply scale setparams sidedata tonemap tpad trim zscale",
 }
 _OLDEST = (7, 1)

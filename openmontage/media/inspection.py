@@ -3,13 +3,17 @@
 import asyncio
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
-from openmontage.media.ffmpeg import Ffmpeg, media_input
+from openmontage.media.cache import cached
+from openmontage.media.exposure import exposure_gamma
+from openmontage.media.ffmpeg import Ffmpeg, file_url, media_input
 from openmontage.media.framing import even, frame_picture
+from openmontage.media.lut import look_up, read_lut
 from openmontage.media.picture import scale_filter
 from openmontage.media.reading import frames_filter, seek_options
 from openmontage.media.stills import open_still
@@ -23,6 +27,7 @@ _BLACK, _LIT = 12, 48
 _STILL, _MOVING = 2, 20
 _FROZEN_SECONDS = 1.0
 _INK_CONTRAST = 24
+_LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 
 def thumbnail_size(width: int, height: int) -> tuple[int, int]:
@@ -108,24 +113,35 @@ def _is_moving(source: Thumbnails) -> bool:
 
 
 async def _source_thumbnails(ffmpeg: Ffmpeg, timeline: Timeline, cut: Cut) -> Thumbnails:
-    """The part of the source that the cut shows, at the scale of the film's thumbnails."""
-    framing = frame_picture(cut.info, *thumbnail_size(timeline.width, timeline.height))
+    """The part of the source that the cut shows, in its exposure and any LUT, at the scale of the film's thumbnails."""
+    pixels = await _source_colours(ffmpeg, timeline, cut)
+    if cut.exposure:
+        pixels = (255 * np.linspace(0, 1, 256) ** exposure_gamma(cut.exposure)).round().astype(np.uint8)[pixels]
+    if timeline.lut:
+        pixels = look_up(await asyncio.to_thread(read_lut, timeline.lut), pixels)
+    grey = (pixels @ _LUMA).round().astype(np.uint8)
+    return np.broadcast_to(grey, (cut.frames, *grey.shape[1:])) if cut.info.kind == "still" else grey
+
+
+async def _source_colours(ffmpeg: Ffmpeg, timeline: Timeline, cut: Cut) -> NDArray[np.uint8]:
+    framing = frame_picture(cut.info, *thumbnail_size(timeline.width, timeline.height), cut.focus)
     width, height = framing.shown
     if cut.info.kind == "still":
-        still = await asyncio.to_thread(lambda: open_still(cut.source).convert("L").resize(framing.scaled))
-        return np.broadcast_to(np.asarray(still.crop(framing.box)), (cut.frames, height, width))
-    timing = frames_filter(cut.info, cut.in_seconds, cut.frames, timeline.fps)
-    blocks: list[bytes] = []
-    await ffmpeg.stream(
-        *media_input(cut.source, *seek_options(cut.info, cut.in_seconds)),
-        *("-map", f"0:{cut.info.stream}"),
-        *("-vf", f"{timing},{scale_filter(cut.info, framing.scaled)},{framing.crop_filter},scale=out_range=pc"),
-        *("-pix_fmt", "gray", "-f", "rawvideo", "pipe:1"),
-        doing=f"read {cut.source}",
-        block_bytes=1 << 20,
-        consume=blocks.append,
+        still = await asyncio.to_thread(lambda: open_still(cut.source).resize(framing.scaled))
+        left, top = framing.corner(0)
+        return np.asarray(still)[None, top : top + height, left : left + width]
+    timing, seek = (
+        frames_filter(cut.info, cut.in_seconds, cut.frames, timeline.fps),
+        seek_options(cut.info, cut.in_seconds),
     )
-    return np.frombuffer(b"".join(blocks), np.uint8).reshape(-1, height, width)
+    filters = f"{timing},{scale_filter(cut.info, framing.scaled)},{framing.crop_filter(cut.in_seconds, timeline.fps)}"
+    output = ("-map", f"0:{cut.info.stream}", "-vf", filters, "-pix_fmt", "rgb24", "-f", "rawvideo")
+
+    async def read(path: Path) -> None:
+        await ffmpeg.run(*media_input(cut.source, *seek), *output, file_url(path), doing=f"read {cut.source}")
+
+    path = await cached([await ffmpeg.check(), cut.source_hash, seek, output], ".rgb", read)
+    return np.fromfile(path, np.uint8).reshape(-1, height, width, 3)
 
 
 def shows_tag(frame: Image.Image, tag: EndTag, strength: float) -> bool:

@@ -9,17 +9,19 @@ from tempfile import TemporaryDirectory
 import av
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from openmontage.media import inspection
-from openmontage.media.arrangement import RATE, RAW, WINDOW, arrange, levels, read_raw
+from openmontage.media.arrangement import RATE, RAW, WINDOW, levels, read_raw
+from openmontage.media.decoding import decode_film
 from openmontage.media.ffmpeg import LOCAL_ONLY, Ffmpeg, MediaError, file_url, media_input
+from openmontage.media.mixing import mix
 from openmontage.media.soundtrack import LUFS_TOLERANCE, METER, PEAK_LIMIT_DB, TARGET_LUFS, read_meter
+from openmontage.media.tasks import together
 from openmontage.media.timeline import Timeline
 
 _SILENT_DB = -60
 _SILENT_WINDOWS = RATE // WINDOW // 2
-_PLAINLY_HEARD_DB = 30  # below the music's loud passages
+_PLAINLY_HEARD_DB = 30  # below the loud passages
 
 
 @dataclass
@@ -53,17 +55,12 @@ class Measurement:
 
 async def measure(ffmpeg: Ffmpeg, timeline: Timeline, film: Path) -> Measurement:
     found = await asyncio.to_thread(_read_header, film)
-    with TemporaryDirectory(prefix="openmontage-") as folder:
-        scratch = Path(folder)
-        log = await ffmpeg.run(
-            *media_input(film), *_outputs(timeline, found, scratch), doing=f"measure {film}", level="info"
+    with TemporaryDirectory(prefix="openmontage-") as scratch:
+        picture, sound = await together(
+            _measure_picture(ffmpeg, timeline, film, found),
+            _measure_sound(ffmpeg, timeline, film, found, Path(scratch)),
         )
-        faults = await _measure_picture(ffmpeg, timeline, found, scratch)
-        if found.audio_codec:
-            loudness = read_meter(log)
-            found.loudness_lufs, found.true_peak_db = loudness.lufs, loudness.true_peak_db
-            faults += await _measure_sound(ffmpeg, timeline, found, scratch)
-    found.mismatches = _format_mismatches(timeline, found) + faults
+    found.mismatches = _format_mismatches(timeline, found) + picture + sound
     return found
 
 
@@ -109,44 +106,29 @@ def _index_comes_first(film: Path) -> bool:
     return False
 
 
-def _outputs(timeline: Timeline, found: Measurement, scratch: Path) -> list[str]:
-    """One decoding gives a thumbnail of each frame, the whole frame that should show the tag, and the sound."""
-
-    def grey(filters: str, name: str) -> list[str]:
-        raw = ("-fps_mode", "passthrough", "-pix_fmt", "gray", "-f", "rawvideo")
-        return ["-map", "0:v:0", "-vf", f"{filters}:out_range=pc", *raw, file_url(scratch / name)]
-
-    width, height = inspection.thumbnail_size(timeline.width, timeline.height)
-    outputs = grey(f"scale={width}:{height}:flags=area", "thumbnails.raw")
-    if timeline.end_tag:
-        frame = timeline.clearest_tag_frame()[0]
-        outputs += grey(f"select='eq(n,{frame})',scale={timeline.width}:{timeline.height}", "tag.raw")
-    if found.audio_codec:
-        outputs += ["-map", "0:a:0", *RAW, file_url(scratch / "sound.raw")]
-        outputs += ["-map", "0:a:0", "-af", METER, "-f", "null", "-"]
-    return outputs
-
-
-async def _measure_picture(ffmpeg: Ffmpeg, timeline: Timeline, found: Measurement, scratch: Path) -> list[str]:
-    width, height = inspection.thumbnail_size(timeline.width, timeline.height)
-    film = np.fromfile(scratch / "thumbnails.raw", np.uint8).reshape(-1, height, width)
-    black = await asyncio.to_thread(inspection.black_runs, film, timeline.fps)
-    frozen = await asyncio.to_thread(inspection.frozen_runs, film, timeline.fps)
-    found.frames = len(film)
+async def _measure_picture(ffmpeg: Ffmpeg, timeline: Timeline, film: Path, found: Measurement) -> list[str]:
+    tag_frame, strength = timeline.clearest_tag_frame() if timeline.end_tag else (None, 0.0)
+    thumbnails, image = await decode_film(film, (timeline.width, timeline.height), tag_frame)
+    black = await asyncio.to_thread(inspection.black_runs, thumbnails, timeline.fps)
+    frozen = await asyncio.to_thread(inspection.frozen_runs, thumbnails, timeline.fps)
+    found.frames = len(thumbnails)
     found.black_spans, found.frozen_spans = _spans(black, timeline.fps), _spans(frozen, timeline.fps)
     faults = await inspection.unexplained(ffmpeg, timeline, black, frozen)
-    if tag := timeline.end_tag:
-        frame, strength = timeline.clearest_tag_frame()
-        found.end_tag_seen = False
-        if pixels := (scratch / "tag.raw").read_bytes():
-            image = Image.frombytes("L", (timeline.width, timeline.height), pixels)
-            found.end_tag_seen = await asyncio.to_thread(inspection.shows_tag, image, tag, strength)
+    if (tag := timeline.end_tag) and tag_frame is not None:
+        found.end_tag_seen = image is not None and await asyncio.to_thread(inspection.shows_tag, image, tag, strength)
         if not found.end_tag_seen:
-            faults.append(f"The end tag cannot be seen at {frame / timeline.fps:.2f} s.")
+            faults.append(f"The end tag cannot be seen at {tag_frame / timeline.fps:.2f} s.")
     return faults
 
 
-async def _measure_sound(ffmpeg: Ffmpeg, timeline: Timeline, found: Measurement, scratch: Path) -> list[str]:
+async def _measure_sound(
+    ffmpeg: Ffmpeg, timeline: Timeline, film: Path, found: Measurement, scratch: Path
+) -> list[str]:
+    if not found.audio_codec:
+        return []
+    outputs = ("-map", "0:a:0", *RAW, file_url(scratch / "sound.raw"), "-map", "0:a:0", "-af", METER, "-f", "null", "-")
+    loudness = read_meter(await ffmpeg.run(*media_input(film), *outputs, doing=f"measure {film}", level="info"))
+    found.loudness_lufs, found.true_peak_db = loudness.lufs, loudness.true_peak_db
     heard, found.sound_seconds = await asyncio.to_thread(_read_levels, scratch / "sound.raw")
     silent = heard < _SILENT_DB
     found.silent_spans = _spans(inspection.runs(silent, _SILENT_WINDOWS), RATE / WINDOW)
@@ -154,19 +136,21 @@ async def _measure_sound(ffmpeg: Ffmpeg, timeline: Timeline, found: Measurement,
     # AAC comes in frames of 1024 samples, and the last is padded.
     if abs(found.sound_seconds - timeline.seconds) > max(1 / timeline.fps, 1024 / RATE) + 0.001:
         faults.append(f"The sound lasts {found.sound_seconds:.2f} s, not {timeline.seconds:.2f} s.")
-    if not timeline.music:
+    # The sources are read only when there is a silence to explain, or a doubt whether there should be sound.
+    mixed = await mix(ffmpeg, timeline, scratch) if found.silent_spans or not timeline.music else None
+    if not (timeline.music or mixed):
         return faults if silent.all() else [*faults, "The film has sound, and the edit has none."]
     if abs((found.loudness_lufs or 0) - TARGET_LUFS) > LUFS_TOLERANCE:
         faults.append(f"The loudness is {found.loudness_lufs} LUFS, not {TARGET_LUFS:g} ± {LUFS_TOLERANCE:g}.")
     if (found.true_peak_db or 0) > PEAK_LIMIT_DB:
         faults.append(f"The true peak is {found.true_peak_db} dB, above {PEAK_LIMIT_DB:g} dB.")
-    if found.silent_spans:
-        arranged = await arrange(ffmpeg, timeline.music, timeline.seconds, scratch)
-        meant, _ = await asyncio.to_thread(_read_levels, arranged)
+    if mixed and found.silent_spans:
+        meant, _ = await asyncio.to_thread(_read_levels, mixed)
+        source = "the music" if timeline.music else "the clips' sound"
         shared = min(len(meant), len(silent))
         lost = silent[:shared] & (meant[:shared] > meant.max(initial=_SILENT_DB) - _PLAINLY_HEARD_DB)
         faults += [
-            f"The film is silent from {start:.2f} to {end:.2f} s, where the music is not."
+            f"The film is silent from {start:.2f} to {end:.2f} s, where {source} is not."
             for start, end in _spans(inspection.runs(lost, _SILENT_WINDOWS // 2), RATE / WINDOW)
         ]
     return faults

@@ -1,5 +1,6 @@
 """Filter chains that turn any source into frames of the film: its size, its rate, yuv420p and BT.709."""
 
+from openmontage.media.exposure import exposure_gamma
 from openmontage.media.framing import Framing, Size, even, frame_picture
 from openmontage.media.probe import MediaInfo
 from openmontage.media.reading import frames_filter
@@ -22,21 +23,24 @@ _GRADES = {
     "wry": (0.08, 0.95, 0.0, 1.14, -1, -1),
     "dreamlike": (-0.14, 0.95, 0.02, 0.9, 1, 2),
 }
+_NEUTRAL = (0.0, 1.0, 0.0, 1.0, 0, 0)
 
 
 def clip_chain(timeline: Timeline, cut: Cut, seconds: float, frames: int, label: str) -> str:
-    framing = frame_picture(cut.info, timeline.width, timeline.height)
+    framing = frame_picture(cut.info, timeline.width, timeline.height, cut.focus)
     timing = frames_filter(cut.info, seconds, frames, timeline.fps)
-    return f"{timing},{scale_filter(cut.info, framing.scaled)},{_fit(framing, label)}"
+    crop = framing.crop_filter(seconds, timeline.fps)
+    return f"{timing},{scale_filter(cut.info, framing.scaled)},{crop},{_fit(framing, label)}{_grade(timeline, cut)}"
 
 
 def still_chain(timeline: Timeline, index: int, first: int, frames: int, label: str) -> str:
     """`frames` frames of the still at `index`, from frame `first` of a move that runs on through its handle."""
     cut, width, height = timeline.cuts[index], timeline.width, timeline.height
     # Moving is the costly step, so a small still is moved at little more than its own size and enlarged after.
-    share = min(1.5 * cut.info.width / frame_picture(cut.info, width, height).scaled[0], 1.0)
-    framing = frame_picture(cut.info, even(width * share), even(height * share))
-    plate = f"{scale_filter(cut.info, framing.scaled)},{_fit(framing, label)}"
+    share = min(1.5 * cut.info.width / frame_picture(cut.info, width, height, cut.focus).scaled[0], 1.0)
+    framing = frame_picture(cut.info, even(width * share), even(height * share), cut.focus)
+    crop = framing.crop_filter(0, timeline.fps)
+    plate = f"{scale_filter(cut.info, framing.scaled)},{crop},{_fit(framing, label)}{_grade(timeline, cut)}"
     hold, enlarge = hold_filter(frames, timeline.fps), f"scale={width}:{height},setsar=1"
     if cut.move == "none":
         return f"{plate},{enlarge},{hold}"
@@ -44,6 +48,8 @@ def still_chain(timeline: Timeline, index: int, first: int, frames: int, label: 
     zoom = min(_ZOOM_PER_SECOND * length / timeline.fps + 0.01, _MOST_ZOOM)
     # Where the whole height is shown, a head may be close to the top edge.
     anchor = 0.45 if framing.shown == framing.frame else 0.12
+    if framing.focus:
+        anchor = round(min(max(framing.focus[0][2] * framing.scaled[1] / framing.shown[1] - 0.25, 0.0), anchor), 2)
     return f"{plate},{hold},{_move(cut, f'((in-1+{first})/{length})', zoom, anchor)},{enlarge}"
 
 
@@ -77,11 +83,11 @@ def scale_filter(info: MediaInfo, size: Size) -> str:
 
 def _fit(framing: Framing, label: str) -> str:
     if framing.shown == framing.frame:
-        return f"{framing.crop_filter},setsar=1"
+        return "setsar=1"
     width, height = framing.frame
     across, down = even(96 * width / max(width, height)), even(96 * height / max(width, height))
     return (
-        f"{framing.crop_filter},setsar=1,split[{label}front][{label}back];"
+        f"setsar=1,split[{label}front][{label}back];"
         f"[{label}back]scale={across}:{down}:force_original_aspect_ratio=increase:flags=area,crop={across}:{down},"
         "gblur=sigma=4:steps=3,lutyuv=y=16+(val-16)*0.45:u=128+(val-128)*0.5:v=128+(val-128)*0.5,"
         f"scale={width}:{height},setsar=1[{label}blur];[{label}blur][{label}front]overlay=(W-w)/2:(H-h)/2"
@@ -103,13 +109,24 @@ def _move(cut: Cut, done: str, zoom: float, anchor: float) -> str:
     return f"perspective={corners}:interpolation=cubic:eval=frame"
 
 
-def grade_filter(look: str) -> str:
-    """One table look-up for each sample, with no trip through RGB."""
-    contrast, gamma, lift, saturation, blue, red = _GRADES[look]
-    level = f"pow(clip((val-16)/219,0,1),{gamma})"
+def _grade(timeline: Timeline, cut: Cut) -> str:
+    """The exposure and the look in one table look-up for each sample, with no trip through RGB."""
+    look = None if timeline.lut else timeline.look
+    if not (look or cut.exposure):
+        return ""
+    contrast, gamma, lift, saturation, blue, red = _GRADES[look] if look else _NEUTRAL
+    level = f"pow(clip((val-16)/219,0,1),{gamma * exposure_gamma(cut.exposure):.4f})"
     curved = f"st(0,{level});16+219*({lift}+{1 - lift}*(ld(0)+{contrast}*ld(0)*(1-ld(0))*(2*ld(0)-1)))+0.5"
     u, v = (f"'clip(128.5+(val-128)*{saturation}+({shift}),16,240)'" for shift in (blue, red))
-    return f"lutyuv=y='{curved}':u={u}:v={v}"
+    return f",lutyuv=y='{curved}':u={u}:v={v}"
+
+
+def lut_filter(table: str) -> str:
+    """Continues a chain through the Hald image labelled `table`."""
+    return (
+        f"scale=flags=accurate_rnd+full_chroma_int,format=rgb24[ungraded];[{table}]format=rgb24[table];"
+        f"[ungraded][table]haldclut=clut=first,scale={TO_FILM_COLOUR}:flags=accurate_rnd,format=yuv420p,{FILM_TAGS}"
+    )
 
 
 def fade_filter(ramp: Ramp, first: int, fps: int, *, alpha: bool = False) -> str:

@@ -3,18 +3,20 @@
 from openmontage.media.probe import MediaInfo
 
 
-def seek_options(info: MediaInfo, seconds: float) -> list[str]:
+def seek_options(info: MediaInfo, seconds: float, *, sound: bool = False) -> list[str]:
     """Input options that land at or before `seconds`. The file's timestamps are kept, so it matters not where."""
     # Rebuilding the graph when a clip changes size midway would restart every count of frames.
-    options = ["-copyts", "-reinit_filter", "0"]
-    if seconds > info.seek_margin:
-        options += ["-seek_timestamp", "1", "-noaccurate_seek", "-ss", f"{info.start + seconds - info.seek_margin:.6f}"]
+    options = ["-copyts"] if sound else ["-copyts", "-reinit_filter", "0"]
+    margin = info.seek_margin + sound  # sound may be stored ahead of its picture, and its decoder needs a run-up
+    if seconds > margin:
+        options += ["-seek_timestamp", "1", "-noaccurate_seek", "-ss", f"{info.start + seconds - margin:.6f}"]
     return options
 
 
-def clock_filter(info: MediaInfo, seconds: float) -> str:
+def clock_filter(info: MediaInfo, seconds: float, *, sound: bool = False) -> str:
     """Makes `seconds` time zero."""
-    return f"settb=AVTB,setpts=PTS-({round((info.start + seconds) * 1e6)})"
+    kind = "a" if sound else ""
+    return f"{kind}settb=AVTB,{kind}setpts=PTS-({round((info.start + seconds) * 1e6)})"
 
 
 def frames_filter(info: MediaInfo, seconds: float, frames: int, fps: int) -> str:

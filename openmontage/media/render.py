@@ -1,6 +1,8 @@
 """Makes the film: encodes what the cache lacks, then joins the pieces without encoding them again."""
 
 import asyncio
+import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,35 +10,57 @@ from tempfile import TemporaryDirectory
 from openmontage.core.progress import Progress
 from openmontage.host.files import replacing
 from openmontage.media.ffmpeg import Ffmpeg, MediaError, file_url, media_input
+from openmontage.media.framing import even
 from openmontage.media.picture import scale_filter
 from openmontage.media.probe import probe
 from openmontage.media.reading import frames_filter, seek_options
 from openmontage.media.segments import Segment, encode_segment, plan_segments
 from openmontage.media.soundtrack import encode_soundtrack
+from openmontage.media.tasks import together
 from openmontage.media.timeline import Timeline
 
 _REORDER_FRAMES = 2  # how far x264's B-frames put decoding ahead of showing
+_PREVIEW_LINES = 360
+_MOST_DRAFT_ENCODERS = 4
 
 
 async def render(ffmpeg: Ffmpeg, timeline: Timeline, output: Path, progress: Progress) -> None:
     """`output` appears whole or not at all."""
+    await _render(ffmpeg, timeline, output, progress, draft=False)
+
+
+async def render_preview(ffmpeg: Ffmpeg, timeline: Timeline, output: Path, progress: Progress) -> None:
+    """The same edit, small and roughly encoded. Its sound is the film's own, which then need not be made again."""
+    share = _PREVIEW_LINES / max(min(timeline.width, timeline.height), _PREVIEW_LINES)
+    small = replace(timeline, width=even(timeline.width * share), height=even(timeline.height * share))
+    await _render(ffmpeg, small, output, progress, draft=True)
+
+
+async def _render(ffmpeg: Ffmpeg, timeline: Timeline, output: Path, progress: Progress, *, draft: bool) -> None:
     if problems := timeline.problems() or _missing_sources(timeline):
         raise MediaError("\n".join(problems))
 
+    done: dict[int, int] = {}
+    # A full-size encode keeps every core busy. A small one spends much of its time starting and seeking.
+    encoders = asyncio.Semaphore(min(os.cpu_count() or 1, _MOST_DRAFT_ENCODERS) if draft else 1)
+
     def show(start: int, frames: int) -> None:
-        progress.bar("Rendering", start + frames, timeline.frames)
+        done[start] = frames
+        progress.bar("Previewing" if draft else "Rendering", sum(done.values()), timeline.frames)
+
+    async def encode(segment: Segment) -> Path:
+        async with encoders:
+            path = await encode_segment(ffmpeg, segment, partial(show, segment.start), draft=draft)
+            show(segment.start, segment.frames)
+            return path
 
     try:
         segments = await asyncio.to_thread(plan_segments, timeline)
         show(0, 0)
-        # The sound is quick, so music that cannot be used is found before the long part.
-        sound = await encode_soundtrack(ffmpeg, timeline)
-        encoded = []
-        for segment in segments:
-            encoded.append((segment, await encode_segment(ffmpeg, segment, partial(show, segment.start))))
-            show(segment.start, segment.frames)
+        await ffmpeg.check()
+        sound, *pictures = await together(encode_soundtrack(ffmpeg, timeline), *map(encode, segments))
         with replacing(output) as scratch:
-            await _join(ffmpeg, timeline, encoded, sound, scratch)
+            await _join(ffmpeg, timeline, list(zip(segments, pictures, strict=True)), sound, scratch)
     except OSError as error:
         raise MediaError(
             f"The film cannot be written: {error}. Check that the folder is writable and that the disk has room."
@@ -45,6 +69,7 @@ async def render(ffmpeg: Ffmpeg, timeline: Timeline, output: Path, progress: Pro
 
 def _missing_sources(timeline: Timeline) -> list[str]:
     sources = [cut.source for cut in timeline.cuts] + ([timeline.music.source] if timeline.music else [])
+    sources += [timeline.lut] if timeline.lut else []
     return [f"{path} is no longer there. Put it back." for path in dict.fromkeys(sources) if not path.is_file()]
 
 

@@ -1,4 +1,4 @@
-"""A film as segments that are encoded apart: one for each cut, with the dissolve into it, and one for a card."""
+"""A film as segments that are encoded apart: one for each cut, for each dissolve, and for a card."""
 
 import asyncio
 import hashlib
@@ -10,9 +10,11 @@ from tempfile import TemporaryDirectory
 
 from PIL import Image
 
+from openmontage.host.files import file_hash
 from openmontage.media import picture
 from openmontage.media.cache import cached
 from openmontage.media.ffmpeg import Ffmpeg, MediaError, file_url, media_input
+from openmontage.media.lut import hald_image
 from openmontage.media.reading import seek_options
 from openmontage.media.stills import open_still
 from openmontage.media.tag import draw_tag
@@ -21,6 +23,9 @@ from openmontage.media.timeline import Ramp, Timeline
 TICKS_PER_FRAME = 512
 # `stitchable` keeps x264 from fitting its headers to the content, so that any segment can follow any other.
 _ENCODER = ("-c:v", "libx264", "-preset", "medium", "-crf", "23", "-x264-params", "stitchable=1")
+_DRAFT_ENCODER = ("-c:v", "libx264", "-preset", "ultrafast", "-crf", "26", "-x264-params", "stitchable=1")
+# Shortcuts that leave faint blocks, which are lost when the picture is made small.
+_DRAFT_DECODER = ("-skip_loop_filter", "all", "-flags2", "fast")
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,9 @@ class _Input:
     content: Path | Callable[[], Image.Image]
     options: tuple[str, ...] = ()
 
-    def open(self, scratch: Path) -> list[str]:
+    def open(self, scratch: Path, draft: bool) -> list[str]:
         if isinstance(self.content, Path):
-            return media_input(self.content, *self.options)
+            return media_input(self.content, *self.options, *_DRAFT_DECODER * draft)
         self.content().save(scratch, "PNG", compress_level=1, icc_profile=None)
         return ["-f", "png_pipe", "-i", file_url(scratch)]
 
@@ -57,7 +62,8 @@ class Segment:
 
 
 def plan_segments(timeline: Timeline) -> list[Segment]:
-    segments = [_cut_segment(timeline, index, start) for index, start in enumerate(timeline.starts[:-1])]
+    starts = enumerate(timeline.starts[:-1])
+    segments = [segment for index, start in starts for segment in _cut_segments(timeline, index, start)]
     if timeline.card_frames:
         segments.append(_card_segment(timeline))
     if timeline.end_tag:
@@ -67,21 +73,32 @@ def plan_segments(timeline: Timeline) -> list[Segment]:
     return segments
 
 
-def _cut_segment(timeline: Timeline, index: int, start: int) -> Segment:
-    cut = timeline.cuts[index]
-    segment = Segment(f"cut {index + 1} ({cut.source})", start, cut.frames, timeline.fps)
-    segment.graph = _source(timeline, index, 0, cut.frames, segment)
-    if frames := cut.dissolve_frames:
+def _cut_segments(timeline: Timeline, index: int, start: int) -> list[Segment]:
+    """The dissolve is apart from the rest, so that swapping the shot before it leaves most of this cut as it is."""
+    cut, segments = timeline.cuts[index], []
+    name, frames = f"cut {index + 1} ({cut.source})", cut.dissolve_frames
+    if frames:
         before = timeline.cuts[index - 1]
-        segment.name += f" and the dissolve from {before.source}"
-        outgoing = _source(timeline, index - 1, before.frames, frames, segment)
-        # Laid on top and faded away: `xfade` would convert every frame of the cut to 4:4:4 and back.
-        segment.graph += (
-            f"[incoming];{outgoing},format=yuva420p,fade=out:0:{frames}:alpha=1[outgoing];"
+        dissolve = Segment(f"the dissolve from {before.source} to {name}", start, frames, timeline.fps)
+        incoming = _source(timeline, index, 0, frames, dissolve)
+        outgoing = _source(timeline, index - 1, before.frames, frames, dissolve)
+        # Laid on top and faded away: `xfade` would convert every frame to 4:4:4 and back.
+        dissolve.graph = (
+            f"{incoming}[incoming];{outgoing},format=yuva420p,fade=out:0:{frames}:alpha=1[outgoing];"
             "[incoming][outgoing]overlay=eof_action=pass"
         )
-    if timeline.look:
-        segment.graph += f",{picture.grade_filter(timeline.look)}"
+        segments.append(dissolve)
+    if frames < cut.frames:
+        rest = Segment(name, start + frames, cut.frames - frames, timeline.fps)
+        rest.graph = _source(timeline, index, frames, rest.frames, rest)
+        segments.append(rest)
+    return [_finished(timeline, segment) for segment in segments]
+
+
+def _finished(timeline: Timeline, segment: Segment) -> Segment:
+    if lut := timeline.lut:
+        segment.graph += f",{picture.lut_filter(f'{len(segment.inputs)}:v')}"
+        segment.inputs.append(_Input(timeline.lut_hash or file_hash(lut), partial(hald_image, lut)))
     segment.graph += segment.fades(timeline.dips())
     return segment
 
@@ -121,11 +138,14 @@ def _lay_tag(timeline: Timeline, image: Image.Image, segments: list[Segment]) ->
         segment.inputs.append(_Input(identity, image.copy))
 
 
-async def encode_segment(ffmpeg: Ffmpeg, segment: Segment, on_frame: Callable[[int], None]) -> Path:
+async def encode_segment(
+    ffmpeg: Ffmpeg, segment: Segment, on_frame: Callable[[int], None], *, draft: bool = False
+) -> Path:
     """The segment's file in the cache, encoded now if it is not there."""
+    graph, encoder = (f"sws_flags=area;{segment.graph}", _DRAFT_ENCODER) if draft else (segment.graph, _ENCODER)
     arguments = (
-        *("-filter_complex", f"{segment.graph}[film]", "-map", "[film]", "-map_metadata", "-1", "-map_chapters", "-1"),
-        *("-r", str(segment.fps), *_ENCODER, "-video_track_timescale", str(segment.fps * TICKS_PER_FRAME)),
+        *("-filter_complex", f"{graph}[film]", "-map", "[film]", "-map_metadata", "-1", "-map_chapters", "-1"),
+        *("-r", str(segment.fps), *encoder, "-video_track_timescale", str(segment.fps * TICKS_PER_FRAME)),
     )
 
     async def encode(path: Path) -> None:
@@ -138,7 +158,7 @@ async def encode_segment(ffmpeg: Ffmpeg, segment: Segment, on_frame: Callable[[i
         with TemporaryDirectory(prefix="openmontage-") as scratch:
             inputs: list[str] = []
             for number, source in enumerate(segment.inputs):
-                inputs += await asyncio.to_thread(source.open, Path(scratch, f"{number}.png"))
+                inputs += await asyncio.to_thread(source.open, Path(scratch, f"{number}.png"), draft)
             await ffmpeg.run(*inputs, *arguments, file_url(path), doing=f"render {segment.name}", on_frame=count)
         if counts[-1] != segment.frames:
             raise MediaError(

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from openmontage.media.arrangement import RATE, RAW, arrange
+from openmontage.media.arrangement import RATE, RAW, SilentMusic
 from openmontage.media.cache import cached
 from openmontage.media.ffmpeg import Ffmpeg, MediaError, file_url, media_input
-from openmontage.media.timeline import Music, Timeline
+from openmontage.media.mixing import mix, mix_recipe
+from openmontage.media.timeline import Timeline
 
 TARGET_LUFS, LUFS_TOLERANCE, PEAK_LIMIT_DB = -14.0, 1.0, -1.0
 # The meter reads in blocks of 0.4 s, and reads nothing from less.
 METER = "apad=whole_dur=0.4,ebur128=peak=true:framelog=quiet"
 
 _ENCODER = ("-c:a", "aac", "-b:a", "192k")
-_REVISION = 1  # in the cache key: raise it when the same music would be arranged or levelled differently
+_REVISION = 2  # in the cache key: raise it when the same sound would be arranged, mixed or levelled differently
 _NOTHING_LUFS, _NOTHING_DB = -70.0, -120.0
 _TRIES = 8
 
@@ -34,44 +35,42 @@ def read_meter(log: str) -> Loudness:
 
 
 async def encode_soundtrack(ffmpeg: Ffmpeg, timeline: Timeline) -> Path:
-    """The soundtrack's file in the cache: the music, or silence, because some sites refuse a film with no track."""
-    music, seconds = timeline.music, timeline.seconds
+    """The soundtrack's file in the cache: the mix, or silence, because some sites refuse a film with no track."""
 
     async def encode(path: Path) -> None:
-        if music:
-            await _encode_music(ffmpeg, music, seconds, path)
-        else:
-            silence = f"anullsrc=r={RATE}:cl=stereo,atrim=end_sample={round(seconds * RATE)}"
-            await ffmpeg.run("-f", "lavfi", "-i", silence, *_ENCODER, file_url(path), doing="write a silent track")
-
-    played = music and (music.source_hash, music.in_seconds, music.fade_in_seconds, music.fade_out_seconds)
-    return await cached([await ffmpeg.check(), _REVISION, _ENCODER, seconds, played], ".m4a", encode)
-
-
-async def _encode_music(ffmpeg: Ffmpeg, music: Music, seconds: float, path: Path) -> None:
-    """One steady gain and a limiter, which keep the music's own dynamics where `loudnorm` would ride them."""
-    with TemporaryDirectory(prefix="openmontage-") as scratch:
-        arranged = [*RAW, "-i", file_url(await arrange(ffmpeg, music, seconds, Path(scratch)))]
-        heard = await _meter(ffmpeg, arranged)
-        if heard.lufs <= _NOTHING_LUFS:
-            raise MediaError(f"{music.source} is silent where the film would use it. Choose other music, or none.")
-        gain, ceiling = TARGET_LUFS - heard.lufs, PEAK_LIMIT_DB - 1
-        # Limiting takes loudness away and AAC adds peaks, so only the encoded file tells whether the aim was met.
-        for _ in range(_TRIES):
-            limiter = f"alimiter=limit={max(10 ** (ceiling / 20), 0.0625):.4f}:level=0:latency=1"
-            filters = f"volume={gain:.2f}dB,aresample={4 * RATE},{limiter},aresample={RATE}"
-            await ffmpeg.run(*arranged, "-af", filters, *_ENCODER, file_url(path), doing=f"encode {music.source}")
-            heard = await _meter(ffmpeg, media_input(path))
-            shortfall, excess = TARGET_LUFS - heard.lufs, heard.true_peak_db - (PEAK_LIMIT_DB - 0.1)
-            if abs(shortfall) <= 0.8 * LUFS_TOLERANCE and excess <= 0:
+        with TemporaryDirectory(prefix="openmontage-") as scratch:
+            if mixed := await mix(ffmpeg, timeline, Path(scratch)):
+                await _encode_levelled(ffmpeg, timeline, [*RAW, "-i", file_url(mixed)], path)
                 return
-            gain += 1.5 * shortfall if shortfall > 0 else shortfall
-            ceiling -= excess + 0.2 if excess > 0 else 0
+        silence = f"anullsrc=r={RATE}:cl=stereo,atrim=end_sample={round(timeline.seconds * RATE)}"
+        await ffmpeg.run("-f", "lavfi", "-i", silence, *_ENCODER, file_url(path), doing="write a silent track")
+
+    return await cached([await ffmpeg.check(), _REVISION, _ENCODER, mix_recipe(timeline)], ".m4a", encode)
+
+
+async def _encode_levelled(ffmpeg: Ffmpeg, timeline: Timeline, mixed: list[str], path: Path) -> None:
+    """One steady gain and a limiter, which keep the sound's own dynamics where `loudnorm` would ride them."""
+    name = timeline.music.source if timeline.music else "The clips' own sound"
+    heard = await _meter(ffmpeg, mixed, METER.replace("peak=true", "peak=sample"))
+    if timeline.music and heard.lufs <= _NOTHING_LUFS:
+        raise SilentMusic(timeline.music)
+    gain, ceiling = TARGET_LUFS - heard.lufs, PEAK_LIMIT_DB - 1
+    # Limiting takes loudness away and AAC adds peaks, so only the encoded file tells whether the aim was met.
+    for _ in range(_TRIES):
+        limiter = f"alimiter=limit={max(10 ** (ceiling / 20), 0.0625):.4f}:level=0:latency=1"
+        filters = f"volume={gain:.2f}dB,aresample={4 * RATE},{limiter},aresample={RATE}"
+        await ffmpeg.run(*mixed, "-af", filters, *_ENCODER, file_url(path), doing="encode the sound")
+        heard = await _meter(ffmpeg, media_input(path), METER)
+        shortfall, excess = TARGET_LUFS - heard.lufs, heard.true_peak_db - (PEAK_LIMIT_DB - 0.1)
+        if abs(shortfall) <= 0.8 * LUFS_TOLERANCE and excess <= 0:
+            return
+        gain += 1.5 * shortfall if shortfall > 0 else shortfall
+        ceiling -= excess + 0.2 if excess > 0 else 0
     raise MediaError(
-        f"{music.source} cannot be brought to {TARGET_LUFS:g} LUFS without clipping: it reached {heard.lufs:g} LUFS "
-        f"with peaks at {heard.true_peak_db:g} dB. Choose steadier music."
+        f"{name} cannot be brought to {TARGET_LUFS:g} LUFS without clipping: it reached {heard.lufs:g} LUFS with "
+        f"peaks at {heard.true_peak_db:g} dB. {'Choose steadier music' if timeline.music else 'Add music over it'}."
     )
 
 
-async def _meter(ffmpeg: Ffmpeg, source: list[str]) -> Loudness:
-    return read_meter(await ffmpeg.run(*source, "-af", METER, "-f", "null", "-", doing="meter the music", level="info"))
+async def _meter(ffmpeg: Ffmpeg, source: list[str], meter: str) -> Loudness:
+    return read_meter(await ffmpeg.run(*source, "-af", meter, "-f", "null", "-", doing="meter the sound", level="info"))

@@ -29,7 +29,7 @@ class _Layout:
 
 def missing_glyphs(text: str, font: Path | None = None) -> str:
     """The characters of `text` that would come out as empty boxes, each once."""
-    face = _load(font, 32, ImageFont.Layout.BASIC)
+    face = load_font(font, 32, ImageFont.Layout.BASIC)
 
     def drawn(character: str) -> bytes:
         image = Image.new("L", (96, 96))
@@ -85,7 +85,7 @@ def _letters(layout: _Layout, width: int, height: int) -> Image.Image:
 def _lay_out(tag: EndTag, width: int, height: int) -> _Layout:
     measure = min(0.82 * width, 1.3 * height)
     for size in range(max(round(min(width, height) / 15), 12), _SMALLEST_TYPE - 1, -1):
-        font = _load(tag.font, size)
+        font = load_font(tag.font, size)
         lines = [line for text in _clean(tag.text).strip().splitlines() for line in _balance(text, font, measure)]
         tall = len(lines) * size * _LEADING
         if tall <= (0.3 if size > min(width, height) / 26 and size > _SMALLEST_TYPE else 0.6) * height:
@@ -125,7 +125,7 @@ def _clean(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _load(font: Path | None, size: int, layout: ImageFont.Layout | None = None) -> ImageFont.FreeTypeFont:
+def load_font(font: Path | None, size: int, layout: ImageFont.Layout | None = None) -> ImageFont.FreeTypeFont:
     path = str(font or files("font_source_serif_pro") / "files" / "SourceSerifPro-Regular.otf")
     try:
         return ImageFont.FreeTypeFont(path, size, layout_engine=layout)

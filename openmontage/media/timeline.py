@@ -1,7 +1,7 @@
 """An edit, in frames: all that the renderer needs to know."""
 
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
@@ -11,6 +11,7 @@ Transition = Literal["cut", "dissolve", "fade"]
 Move = Literal["push_in", "pull_out", "pan_left", "pan_right", "none"]
 TagMode = Literal["overlay", "concat"]
 Colour = tuple[int, int, int]
+Focus = tuple[tuple[float, float, float], ...]  # a time on the clock of `Cut.in_seconds`, then x and y from 0 to 1
 
 
 class Palette(NamedTuple):
@@ -26,6 +27,7 @@ PALETTES = {
     "ember": Palette(ink=(255, 220, 194), accent=(226, 112, 62), ground=(23, 11, 8)),
 }
 LOOKS = ("elegiac", "urgent", "reverent", "wry", "dreamlike")
+_MOST_STOPS = 2
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Cut:
 
     A dissolve takes this cut's first `transition_frames`, while the outgoing clip plays on past its out point.
     A fade spends half of them darkening the outgoing cut and half raising this one, and needs no such handle.
+    With a `focus`, the crop follows the subject, and a wide picture fills a tall frame. `exposure` is in stops.
     """
 
     source: Path
@@ -44,6 +47,8 @@ class Cut:
     transition: Transition = "cut"
     transition_frames: int = 0
     move: Move = "none"
+    focus: Focus = ()
+    exposure: float = 0.0
 
     @property
     def dissolve_frames(self) -> int:
@@ -94,7 +99,7 @@ class Ramp:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Cuts lie end to end. The film's own fades take in the end tag."""
+    """Cuts lie end to end. The film's own fades take in the end tag. A `lut` takes the place of the `look`."""
 
     width: int
     height: int
@@ -105,6 +110,9 @@ class Timeline:
     fade_in_frames: int = 0
     fade_out_frames: int = 0
     look: str | None = None
+    lut: Path | None = None
+    lut_hash: str = ""
+    source_sound: bool = False
 
     @property
     def starts(self) -> list[int]:
@@ -126,6 +134,10 @@ class Timeline:
     def handle(self, index: int) -> int:
         """How many frames the cut at `index` plays on, under the next one's dissolve."""
         return self.cuts[index + 1].dissolve_frames if index + 1 < len(self.cuts) else 0
+
+    def sounding_cuts(self) -> list[int]:
+        """The indices of the cuts whose own sound is used."""
+        return [index for index, cut in enumerate(self.cuts) if self.source_sound and cut.info.has_audio]
 
     def dips(self) -> list[Ramp]:
         """The fades through black between cuts, and into the card."""
@@ -185,6 +197,12 @@ class Timeline:
             return ["has no length. Give it at least one frame."]
         if cut.move not in get_args(Move):
             return [f'has the unknown move "{cut.move}". Use one of {", ".join(get_args(Move))}.']
+        if not abs(cut.exposure) <= _MOST_STOPS:
+            return [f"has an exposure of {cut.exposure:g} stops. Use -{_MOST_STOPS} to {_MOST_STOPS}."]
+        if not all(len(point) == 3 and point[0] >= 0 and 0 <= point[1] <= 1 >= point[2] >= 0 for point in cut.focus):
+            return ["has a focus outside its picture. Give each point a time, then an x and a y from 0 to 1."]
+        if not all(before[0] < after[0] for before, after in pairwise(cut.focus)):
+            return ["has a focus whose times do not rise. Put its points in order."]
         if cut.info.kind == "still":
             return []
         if cut.move != "none":

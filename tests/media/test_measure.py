@@ -1,6 +1,7 @@
 import json
 from dataclasses import asdict, replace
 
+import av
 import pytest
 
 from openmontage.media.ffmpeg import MediaError
@@ -88,3 +89,15 @@ async def test_real_media_raises_no_false_alarm(test_data, tmp_path):
         cuts.append(cut(path, min(int(probe(path).duration * 24), 30)))
     timeline = edit(*cuts, fps=24, music=music(media / "music/sugar_plum_fairy.ogg"), end_tag=TAG, look="elegiac")
     assert (await measure(FFMPEG, timeline, await film_of(timeline, tmp_path))).mismatches == []
+
+
+async def test_a_film_damaged_after_it_was_measured_is_not_vouched_for(timeline, tmp_path):
+    film = await film_of(timeline, tmp_path)
+    assert (await measure(FFMPEG, timeline, film)).mismatches == []
+    with av.open(film) as container:
+        packet = [packet for packet in container.demux(video=0) if packet.is_keyframe][-1]
+    data = bytearray(film.read_bytes())
+    data[packet.pos + 5 : packet.pos + packet.size] = bytes(packet.size - 5)
+    film.write_bytes(data)
+    with pytest.raises(MediaError, match="cannot be read"):
+        await measure(FFMPEG, timeline, film)

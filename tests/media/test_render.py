@@ -9,7 +9,7 @@ from openmontage.core.progress import Progress
 from openmontage.host.files import cache_folder
 from openmontage.media.ffmpeg import Ffmpeg, MediaError
 from openmontage.media.measure import measure
-from openmontage.media.render import grab_frame, render
+from openmontage.media.render import grab_frame, render, render_preview
 from openmontage.media.timeline import LOOKS, EndTag
 from tests.clips import make_clip, make_still, make_tone, read_frames
 from tests.media.edits import FFMPEG, colour, cut, edit, film_of, music
@@ -169,3 +169,31 @@ async def test_a_clip_that_has_shrunk_is_named_and_not_padded(tmp_path, segments
     with pytest.raises(MediaError, match=r"of 60 frames came out for cut 1 .*shrunk\.mp4"):
         await film_of(timeline, tmp_path)
     assert segments() == set()
+
+
+@pytest.mark.parametrize(("size", "small"), [((1920, 1080), (640, 360)), ((1080, 1920), (360, 640))])
+async def test_a_preview_is_the_same_edit_made_small(clips, tmp_path, size, small):
+    cuts = cut(clips[0], 8), cut(clips[2], 16, transition="dissolve", transition_frames=4)
+    timeline = edit(*cuts, size=size, music=music(make_tone(tmp_path / "a.wav")), end_tag=EndTag("Fin", "ice", 9))
+    await render_preview(FFMPEG, timeline, tmp_path / "preview.mp4", Progress())
+    found = await measure(FFMPEG, replace(timeline, width=small[0], height=small[1]), tmp_path / "preview.mp4")
+    assert found.mismatches == []
+    assert colour(read_frames(tmp_path / "preview.mp4"))[[7, 12]].argmax(1).tolist() == [0, 2]
+
+
+async def test_measuring_decodes_only_the_pictures_that_changed(clips, tmp_path, segments):
+    async def decoded(timeline):
+        assert (await measure(FFMPEG, timeline, await film_of(timeline, tmp_path))).mismatches == []
+        return {(path, path.stat().st_ino) for path in cache_folder().glob("segments/*.npz")}
+
+    timeline = edit(*(cut(clip, 15) for clip in clips))
+    first = await decoded(timeline)
+    assert await decoded(replace(timeline, music=music(make_tone(tmp_path / "tone.wav")))) == first
+    assert len(await decoded(replace(timeline, cuts=(cut(clips[2], 9), *timeline.cuts[1:]))) - first) == 1
+
+
+async def test_a_cut_plays_on_evenly_where_its_dissolve_ends(clips, tmp_path):
+    ramp = make_clip(tmp_path / "ramp.mp4", "black,geq=lum='16+7*N':cb=128:cr=128", 1)
+    timeline = edit(cut(clips[0], 2), cut(ramp, 20, 0.2, transition="dissolve", transition_frames=7))
+    green = colour(read_frames(await film_of(timeline, tmp_path)))[9:, 1]
+    assert green * 219 / 255 / 7 == pytest.approx(np.arange(13, 26), abs=0.4)
