@@ -57,3 +57,10 @@ def read_sound(path):
     """The first channel of a film's sound."""
     with av.open(f"file:{path}") as container:
         return np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
+
+
+def make_clicks(path, bpm, seconds, first=0.0):
+    """A click on every beat from `first` on."""
+    click = f"gte(t,{first})*sin(6000*t)*exp(-80*mod(t-{first},60/{bpm}))"
+    run_ffmpeg("-f", "lavfi", "-i", f"aevalsrc='{click}':d={seconds}:s=48000", _target(path))
+    return Path(path)
