@@ -13,7 +13,7 @@ from openmontage.media.ffmpeg import Ffmpeg
 from openmontage.media.probe import MediaInfo, probe
 from openmontage.media.shots import Span, find_shots
 
-_METHOD = 2  # raise it when probing or splitting changes, so that older results are not used
+_METHOD = 3  # raise it when probing or splitting changes, so that older results are not used
 
 
 @dataclass(frozen=True)

@@ -91,3 +91,36 @@ async def test_the_sample_clips_split_at_their_cuts(package, name, starts):
 )
 async def test_real_continuous_shots_stay_whole(test_data, name):
     assert len(await shots(test_data / "media" / name)) == 1
+
+
+def flaws(spans):
+    return [(round(span.start), round(span.end), span.frozen, span.blurred) for span in spans]
+
+
+async def test_a_freeze_is_a_span_of_its_own(tmp_path):
+    clip = make_clip(tmp_path / "a.mp4", "testsrc2,loop=60:1:30,setpts=N/30/TB", 4, options=("-g", 50))
+    assert flaws(await shots(clip)) == [(0, 1, False, False), (1, 3, True, False), (3, 4, False, False)]
+
+
+@pytest.mark.parametrize(
+    ("picture", "frozen"),
+    [
+        ("smptebars", True),
+        ("smptebars,noise=alls=12:allf=t", False),
+        ("red", False),
+        ("smptebars,scroll=h=0.0002,fps=5", False),
+    ],
+)
+async def test_a_quiet_scene_or_a_plain_colour_is_not_frozen(tmp_path, picture, frozen):
+    assert flaws(await shots(make_clip(tmp_path / "a.mp4", picture))) == [(0, 2, frozen, False)]
+
+
+async def test_a_loss_of_focus_is_a_span_of_its_own(tmp_path):
+    clip = make_clip(tmp_path / "a.mp4", "testsrc2,gblur=sigma=6:steps=6:enable='gte(t,2)'", 4, (512, 288))
+    assert flaws(await shots(clip)) == [(0, 2, False, False), (2, 4, False, True)]
+
+
+@pytest.mark.parametrize(("subject", "blurred"), [("", True), (",drawbox=140:60:40:60:white:fill", False)])
+async def test_a_sharp_subject_on_a_soft_ground_is_not_blurred(tmp_path, subject, blurred):
+    (span,) = await shots(make_still(tmp_path / "a.png", f"testsrc2,gblur=sigma=4:steps=6{subject}"))
+    assert span.blurred is blurred
