@@ -5,12 +5,11 @@ import re
 
 from openmontage.core.content import JsonObject, quoted
 from openmontage.core.plugin import ArtifactType, Assignment, Check, Context
+from openmontage.film import compact_brief
 from openmontage.film.inventory import overview
 from openmontage.film.material import LONGEST_FILM_SECONDS, SHORTEST_FILM_SECONDS, Material
-from openmontage.film.meaning import embed
 from openmontage.film.settings import PROFILES, font_of
-from openmontage.film.shapes import NUMBER, TEXT, choice, listing, or_null, record, seconds, text, words
-from openmontage.film.shortlist import journey_ends, related_subjects
+from openmontage.film.shapes import NUMBER, TEXT, choice, or_null, record, seconds, text
 from openmontage.film.timing import TOLERANCE
 from openmontage.media.tag import missing_glyphs
 from openmontage.media.timeline import LOOKS, PALETTES
@@ -20,14 +19,6 @@ SHAPES = ("journey", "contrast", "accumulation", "circle")
 USUAL_SECONDS = 30
 TAG_SECONDS = 4.0
 
-_MOODS = {
-    "elegiac": "sad melancholy nostalgic somber wistful lonely",
-    "urgent": "tense energetic fast busy intense dramatic",
-    "reverent": "awe wonder inspiring hopeful respectful contemplative",
-    "wry": "playful funny joyful cozy warm lighthearted",
-    "dreamlike": "dreamy serene calm mysterious peaceful surreal",
-}
-_FIRST_WORDS = ("We", "(Some|Even)", "(Nothing|Still|Here)")
 _TAG_MODES = ("overlay", "concat")
 _MUSIC_PLAN = record({"source": choice(["synthesised", "supplied"])}, {"tone": choice(TONES), "title": TEXT})
 _TAG_PLAN = record({"text": TEXT, "palette": choice(PALETTES), "duration": NUMBER, "mode": choice(_TAG_MODES)})
@@ -53,23 +44,7 @@ async def _assign(context: Context) -> Assignment:
     topic = quoted("topic", material.topic) if material.topic else "There is no topic. Find a theme in the footage."
     if context.author != "compact_model":
         return Assignment(_draft_schema(context, material), f"{topic}\n\n{overview(material)}")
-    subjects = await related_subjects(material.shots, material.topic, context.progress)
-    fields = {
-        "title": words(1, 8),
-        "thematic_question": words(4, 30, r"\?"),
-        "mood": words(1, 6),
-        "shape": choice(SHAPES),
-    }
-    if ends := await journey_ends(material.shots, material.topic, context.progress):
-        fields |= {"opening_image": choice(ends[0]), "closing_image": choice(ends[1])}
-    else:
-        count = min(len(subjects), 2)
-        fields["opening_and_closing_image"] = listing(choice(subjects), count, count) | {"uniqueItems": True}
-    if not context.inputs.get("no_end_tag"):
-        # Left alone it writes a long moral. Other first words get other tries, unless a note asks for a line.
-        tries = {f"closing_line_{n}": words(3, 24, r"\.", first=first) for n, first in enumerate(_FIRST_WORDS, 2)}
-        fields |= {"closing_line": words(2, 24, r"\."), **({} if context.notes else tries), "palette": choice(PALETTES)}
-    return Assignment(record(fields), f"{quoted('footage', subjects)}\n{topic}\nWrite the brief for this film.")
+    return await compact_brief.assign(context, topic, SHAPES)
 
 
 def _draft_schema(context: Context, material: Material) -> JsonObject:
@@ -109,7 +84,7 @@ def _usual(material: Material) -> int:
 async def _complete(draft: JsonObject, context: Context) -> JsonObject:
     material, inputs = Material.of(context), context.inputs
     if context.author == "compact_model":
-        draft = await _from_compact(draft, context)
+        draft = await compact_brief.as_draft(draft, context)
     plans = draft["metadata"]
     duration = draft.get("duration_seconds") or inputs.get("duration") or _usual(material)
     music = plans.get("music_plan", None if inputs.get("no_music") else {})
@@ -134,22 +109,6 @@ async def _complete(draft: JsonObject, context: Context) -> JsonObject:
             "end_tag_plan": tag,
         },
     }
-
-
-async def _from_compact(draft: JsonObject, context: Context) -> JsonObject:
-    images = draft.get("opening_and_closing_image") or [draft["opening_image"], draft["closing_image"]]
-    metadata = {
-        "thematic_question": draft["thematic_question"],
-        "opening_image": images[0],
-        "closing_image": images[-1],
-    }
-    if line := min((line for key, line in draft.items() if key.startswith("closing_line")), key=len, default=""):
-        metadata["end_tag_plan"] = {"text": line[0].upper() + line[1:], "palette": draft["palette"]}
-    # Offered the list of tones, a compact model always takes the first. So it names a mood, and gets the nearest.
-    moods = [(tone, mood) for tone, moods in _MOODS.items() for mood in (tone, *moods.split())]
-    felt, *known = await embed([draft["mood"], *(mood for _, mood in moods)], context.progress)
-    tone = moods[max(range(len(moods)), key=lambda at: known[at] @ felt)][0]
-    return {**draft, "tone": tone, "metadata": metadata}
 
 
 def _describe(brief: JsonObject) -> str:

@@ -43,9 +43,13 @@ async def usable_shots(files: dict[Path, Caption], preparation: Preparation, *, 
     return findable
 
 
+def _standing(shot: Shot) -> tuple[bool, int, int, float]:
+    """Of two that look alike the higher stays. A copy is usually the smaller file."""
+    return shot.named, min(shot.width, shot.height), shot.file.stat().st_size, shot.frames + quality(shot)
+
+
 def _without_flaws(found: list[tuple[Shot, Span]], preparation: Preparation) -> list[Shot]:
-    # Of two that look alike, the first stands, so the better goes first.
-    ranked = sorted(found, key=lambda pair: (not pair[0].named, -min(pair[0].width, pair[0].height), -quality(pair[0])))
+    ranked = sorted(found, key=lambda pair: _standing(pair[0]), reverse=True)
     flaws: dict[str, str] = {}
     for (shot, span), twin in zip(ranked, duplicates([span for _, span in ranked]), strict=True):
         if twin is not None or span.frozen or span.blurred:

@@ -10,6 +10,7 @@ from openmontage.film.settings import FPS
 from openmontage.film.shapes import BOOLEAN, NUMBER, TEXT, choice, listing, record, seconds, text
 from openmontage.film.shortlist import Candidate, acts_of, shortlist
 from openmontage.film.timing import SHORTEST_HOLD, TOLERANCE, fit, natural_weights, to_frames, to_seconds
+from openmontage.film.wishes import Wishes
 
 MOST_SLOTS = 300
 
@@ -35,16 +36,17 @@ async def _assign(context: Context) -> Assignment:
     if context.author != "compact_model":
         return Assignment(record({"slots": listing(_DRAFT_SLOT, 1, MOST_SLOTS)}), overview(Material.of(context)))
     brief, offered = context.artifacts["brief"], await _shortlist(context)
-    everything = [candidate.label for candidate in offered]
     parts = acts_of(offered)
     acts = {name: [candidate.label for candidate in part] for name, part in zip(_ACTS, parts, strict=False)}
-    # A note may ask for any shot to open or to close, so with one the whole list is offered for both.
-    fields: JsonObject = {"first_shot": choice(everything)} if context.notes else {}
+    asked = Wishes.read(context.notes)
+    fields: JsonObject = {}
+    if asked.opening:
+        fields["first_shot"] = choice([max(offered, key=lambda candidate: candidate.opening).label])
     fields |= {name: listing(choice(labels), len(labels)) | {"uniqueItems": True} for name, labels in acts.items()}
-    endings = sorted(_long_ones(parts[-1]), key=lambda candidate: -candidate.ending)
+    endings = sorted(offered if asked.closing else _long_ones(parts[-1]), key=lambda candidate: -candidate.ending)
     near = [candidate.label for candidate in endings[:2] if candidate.ending > endings[0].ending - 0.1]
     heroes = [candidate.label for candidate in _long_ones(offered)[:2]]
-    fields |= {"last_shot": choice(everything if context.notes else near), "hero_shot": choice(heroes)}
+    fields |= {"last_shot": choice(near[:1] if asked.closing else near), "hero_shot": choice(heroes)}
     wishes = {key: brief["metadata"][key] for key in ("thematic_question", "opening_image", "closing_image")}
     briefing = [quoted("brief", {"title": brief["title"], **wishes}), quoted("shots for each part", acts)]
     return Assignment(record(fields), "\n".join([*briefing, "Put the shots of each part in the best order."]))

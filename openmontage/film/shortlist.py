@@ -16,8 +16,9 @@ from openmontage.core.content import JsonObject
 from openmontage.core.progress import Progress
 from openmontage.film.library import Shot
 from openmontage.film.meaning import embed
-from openmontage.film.search import quality, terms
+from openmontage.film.search import quality
 from openmontage.film.settings import FPS
+from openmontage.film.wishes import Wishes
 
 _SECONDS_A_SHOT = {"urgent": 3.2, "wry": 4.2}
 _USUAL_SECONDS_A_SHOT = 4.6
@@ -25,7 +26,6 @@ _LONGEST_EASY_HOLD = 6 * FPS
 _REPEAT_PENALTY = 0.35
 _LABEL_CHARACTERS = 70
 _JOURNEY = re.compile(r"\bfrom (.{1,100}?) to (.{1,100})", re.IGNORECASE)
-_REFUSAL = re.compile(r"\b(?:no|not|without|drop|remove|lose|cut out|less|fewer|avoid|skip)\b([^.,;!]*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,12 @@ class Candidate:
     label: str  # what the model reads and writes; no two are alike
     shot: Shot
     relevance: float
-    progression: float  # from the film's opening image toward its closing one
-    ending: float  # likeness to the closing image
+    opening: float  # likeness to the film's opening image
+    ending: float
 
 
 def acts_of(candidates: list[Candidate]) -> list[list[Candidate]]:
-    ordered = sorted(candidates, key=lambda candidate: candidate.progression)
+    ordered = sorted(candidates, key=lambda candidate: candidate.ending - candidate.opening)
     count = min(3, len(ordered))
     return [ordered[len(ordered) * act // count : len(ordered) * (act + 1) // count] for act in range(count)]
 
@@ -66,22 +66,25 @@ async def journey_ends(shots: list[Shot], topic: str | None, progress: Progress)
 
 async def shortlist(shots: list[Shot], brief: JsonObject, notes: Sequence[str], progress: Progress) -> list[Candidate]:
     """As few shots as fill the film, the most relevant first."""
-    # To a sentence model, "no coffee" is about coffee, so what a note turns down is taken out by its words.
-    unwanted = {term for note in notes for phrase in _REFUSAL.findall(note) for term in terms(phrase)}
-    wishes = [wish for note in notes if (wish := _REFUSAL.sub("", note).strip(" .,;!"))]
-    plans = brief["metadata"]
+    wishes, plans = Wishes.read(notes), brief["metadata"]
+    unwanted = wishes.turned_down({shot.description for shot in shots})
     vectors = await embed([shot.description for shot in shots], progress)
-    images = vectors @ (await embed([plans["opening_image"], plans["closing_image"]], progress)).T
-    theme, *wished = await embed([brief["topic"] or brief["title"], *wishes], progress)
+    ends = [wishes.opening or plans["opening_image"], wishes.closing or plans["closing_image"]]
+    images = vectors @ (await embed(ends, progress)).T
+    theme, *wished = await embed([brief["topic"] or brief["title"], *wishes.wanted], progress)
     relevance = vectors @ sum(wished, theme) + 0.35 * images.max(axis=1)
+    for end, asked in enumerate((wishes.opening, wishes.closing)):
+        if asked:
+            relevance += 0.5 * (images[:, end] == images[:, end].max())
     seen: Counter[str] = Counter()
     ranked = []
     for at in sorted(range(len(shots)), key=lambda at: -quality(shots[at])):
         shot, label = shots[at], shots[at].description[:_LABEL_CHARACTERS]
-        score = relevance[at] + 0.15 * quality(shot) - _REPEAT_PENALTY * seen[label] - 9 * bool(terms(label) & unwanted)
+        score = relevance[at] + 0.15 * quality(shot) - _REPEAT_PENALTY * seen[label]
+        score -= 9 * (shot.description in unwanted)  # last, and so used only if the film cannot do without
         seen[label] += 1
         label += f" ({seen[label]})" * (seen[label] > 1)
-        ranked.append(Candidate(label, shot, score, images[at, 1] - images[at, 0], images[at, 1]))
+        ranked.append(Candidate(label, shot, score, *images[at]))
     ranked.sort(key=lambda candidate: -candidate.relevance)
     seconds = brief["duration_seconds"]
     fewest = max(round(seconds / _SECONDS_A_SHOT.get(brief["tone"], _USUAL_SECONDS_A_SHOT)), 3)

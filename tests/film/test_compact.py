@@ -34,8 +34,8 @@ async def test_the_first_answer_to_everything_makes_a_film_on_the_topic(producti
 
 async def test_a_note_can_turn_a_shot_down_and_ask_for_another(production, studio, footage):
     status = await production.until(studio, "scene_plan", topic="animals", footage=footage, duration=9)
-    status = await studio.revise(status.id, note="No cats, and show the parking meter.")
-    assert "tabby cat" not in planned(studio, status) and "parking meter" in planned(studio, status)
+    status = await studio.revise(status.id, note="No cats, open on the horse and end on the parking meter.")
+    assert planned(studio, status) == ["grazing horse", "spaniel", "parking meter"]
 
 
 async def test_the_sample_film_runs_from_the_street_to_the_stars(production, studio, footage):
