@@ -137,7 +137,7 @@ def burr(folder, stages):
     def step(state):
         return state.update(text=payload())
 
-    persister = SQLLitePersister(db_path=str(folder / "burr.db"))
+    persister = SQLLitePersister(db_path=str(folder / "burr.db"), connect_kwargs={"check_same_thread": False})
     durable(persister.connection)
     persister.initialize()
     app = (
@@ -150,7 +150,8 @@ def burr(folder, stages):
         .with_state_persister(persister)
         .build()
     )
-    return timed(lambda: app.run(halt_after=[f"s{stages - 1}"]))
+    with persister:
+        return timed(lambda: app.run(halt_after=[f"s{stages - 1}"]))
 
 
 def dbos(folder, stages):
@@ -221,9 +222,7 @@ def main():
         print(f"{system.__name__}, 100 stages: {seconds * 1e3:.2f} ms a stage, {seconds / short[floor]:.1f}x the floor")
     long, sizes = measure([floor, openmontage], 1_000, 3)
     growth = (long[openmontage] / long[floor]) / (short[openmontage] / short[floor])
-    print(
-        f"openmontage, 1,000 stages against 100: {long[openmontage] / short[openmontage]:.2f}x ({growth:.2f}x by floors)"
-    )
+    print(f"openmontage, 1,000 against 100: {long[openmontage] / short[openmontage]:.2f}x ({growth:.2f}x by floors)")
     with TemporaryDirectory() as name:
         langgraph(Path(name), 1_000)
         theirs = (Path(name) / "langgraph.db").stat().st_size

@@ -11,8 +11,11 @@ from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
+from queue import SimpleQueue
 
 from openmontage.core.content import Json, content_hash
+
+_idle: list[SimpleQueue[Callable[[], None]]] = []
 
 
 async def call_function(target: str, folder: Path, argument: Json) -> Json:
@@ -28,9 +31,24 @@ async def call_function(target: str, folder: Path, argument: Json) -> Json:
             except BaseException as error:
                 result.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
 
-    # A daemon, unlike a pool's threads, cannot keep the process alive past its deadline.
-    threading.Thread(target=work, daemon=True).start()
+    _hand_over(work)
     return await asyncio.wrap_future(result)
+
+
+def _hand_over(work: Callable[[], None]) -> None:
+    """To an idle thread, or a new one. They are daemons, so unlike a pool's they cannot hold up a deadline."""
+
+    def serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+        while True:
+            inbox.get()()
+            _idle.append(inbox)
+
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=serve, args=(inbox,), daemon=True).start()
+    inbox.put(work)
 
 
 @cache

@@ -1,6 +1,6 @@
 """A pipeline as the engine sees it, once its manifest has been read and found sound."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Literal, Self, TypeAlias
 
 from openmontage.core.content import Json, JsonObject
@@ -87,7 +87,9 @@ class Pipeline:
     context: JsonObject = field(default_factory=dict)  # descriptive keys, shown to the directors
 
     def to_json(self) -> JsonObject:
-        return asdict(self)
+        # Not `asdict`, whose deep copy takes longer than running a large graph's bookkeeping.
+        stages = [vars(stage) | {"checks": list(map(vars, stage.checks))} for stage in self.stages]
+        return vars(self) | {"stages": stages, "inputs": {name: vars(spec) for name, spec in self.inputs.items()}}
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:

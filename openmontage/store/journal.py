@@ -10,6 +10,8 @@ from openmontage.core.spec import RunSpec
 from openmontage.core.state import RunState
 from openmontage.store.database import Database, Overtaken, RunRow, encode
 
+_MOST_RECENT_CHARACTERS = 8_000_000
+
 
 class Journal:
     """Any number of processes may hold one for the same run. Read `state` afresh after every await."""
@@ -24,6 +26,8 @@ class Journal:
         self._ended = row.ended_at is not None
         self._unwritten: list[Event] = []
         self._contents: dict[str, str] = {}
+        self._recent: dict[str, str] = {}  # just written, and about to be read by the next stage
+        self._recent_size = 0
         self.catch_up()
 
     def put(self, value: Json) -> str:
@@ -33,7 +37,8 @@ class Journal:
         return key
 
     def get(self, key: str) -> Json:
-        return json.loads(self._contents[key]) if key in self._contents else self.database.content(self.id, key)
+        text = self._contents.get(key) or self._recent.get(key)
+        return json.loads(text) if text else self.database.content(self.id, key)
 
     def outputs(self, attempt: Attempt) -> JsonObject:
         """An attempt's artifacts in full, with the fields that their hashes leave out."""
@@ -77,6 +82,7 @@ class Journal:
                 raise
             self._seq += len(batch)
             self._ended = ended
+            self._keep_recent()
             self._unwritten, self._contents = [], {}
             return
 
@@ -87,6 +93,12 @@ class Journal:
             self.state.apply(event)
             self._seq += 1
         self._ended = self.state.has_ended
+
+    def _keep_recent(self) -> None:
+        if self._recent_size > _MOST_RECENT_CHARACTERS:
+            self._recent, self._recent_size = {}, 0
+        self._recent |= self._contents
+        self._recent_size += sum(map(len, self._contents.values()))
 
     def _rebuild(self) -> None:
         written = [event for _, event in self.database.events_after(self.id, 0)]
