@@ -8,7 +8,7 @@ from openmontage.film.library import STILL_SECONDS
 from openmontage.film.material import Material
 from openmontage.film.settings import FPS
 from openmontage.film.shapes import BOOLEAN, NUMBER, TEXT, choice, listing, record, seconds, text
-from openmontage.film.shortlist import Candidate, acts_of, shortlist
+from openmontage.film.shortlist import Candidate, acts_of, shortlist, understudies
 from openmontage.film.timing import SHORTEST_HOLD, TOLERANCE, fit, natural_weights, to_frames, to_seconds
 from openmontage.film.wishes import Wishes
 
@@ -21,7 +21,7 @@ SCHEMA = record({"slots": listing(_SLOT, 1), "duration_seconds": NUMBER, "adjust
 _DRAFT_SLOT = record(
     {"description": text(300, "What the camera sees: a subject, doing something, somewhere.")},
     {
-        "queries": listing(text(300, "Words to search the footage for. Default: the description."), 1, 3),
+        "queries": listing(text(300, "Words to search for, the best first. Default: the description."), 1, 3),
         "hero": BOOLEAN | {"description": "One of the one to three shots that the film is built around."},
         "hold_seconds": seconds(0.5, 60, "Scaled by code so that all sum to the duration. Default: chosen by code."),
     },
@@ -60,7 +60,12 @@ async def _slots_from_compact(draft: JsonObject, context: Context) -> list[JsonO
     subjects = {candidate.label: candidate.shot.description for candidate in await _shortlist(context)}
     order = [draft.get("first_shot"), *(label for act in _ACTS for label in draft.get(act, []))]
     labels = [*(label for label in dict.fromkeys(order) if label not in (None, draft["last_shot"])), draft["last_shot"]]
-    return [{"description": subjects[label], "hero": label == draft["hero_shot"]} for label in labels]
+    cast = [subjects[label] for label in labels]
+    spare = await understudies(Material.of(context).shots, cast, context.progress)
+    return [
+        {"description": subject, "queries": [subject, *others], "hero": label == draft["hero_shot"]}
+        for label, subject, others in zip(labels, cast, spare, strict=True)
+    ]
 
 
 async def _complete(draft: JsonObject, context: Context) -> JsonObject:

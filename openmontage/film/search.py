@@ -15,6 +15,7 @@ from openmontage.film.settings import FPS
 WEAKEST_MATCH = 0.28
 SURE_MATCH = 0.45  # a weaker one is pointed out at the gate
 
+_LATER_QUERY = 0.95  # a slot lists its queries in order of preference
 _FILLER = frozenset(
     "a an and as at by for from her his in into is it its of on or over seen shot the their through to under up with "  # noqa: SIM905
     "wide close closeup footage clip view".split()
@@ -59,12 +60,12 @@ class Search:
     def find(self, queries: Iterable[str]) -> list[tuple[Shot, float]]:
         """The shots that match any of the queries, with scores up to 1, best first."""
         scores: dict[str, float] = {}
-        for query in queries:
+        for place, query in enumerate(queries):
             wanted = terms(query)
             worded = {shot.shot_id: shot for term in wanted for shot in self._holders.get(term, ())}
             found = [(id, self._score(wanted, shot)) for id, shot in worded.items()]
             for id, score in [*found, *(self._sightings or {}).get(query, {}).items()]:
-                scores[id] = max(scores.get(id, 0), score)
+                scores[id] = max(scores.get(id, 0), round(score * _LATER_QUERY**place, 4))
         matches = [(self.shots[id], score) for id, score in sorted(scores.items()) if score >= WEAKEST_MATCH]
         return sorted(matches, key=lambda match: (-match[1], -quality(match[0])))
 

@@ -91,3 +91,12 @@ async def shortlist(shots: list[Shot], brief: JsonObject, notes: Sequence[str], 
     lengths = accumulate(min(candidate.shot.frames, _LONGEST_EASY_HOLD) for candidate in ranked)
     enough = next((count for count, frames in enumerate(lengths, 1) if frames >= seconds * FPS * 1.1), len(ranked))
     return ranked[: max(fewest, enough)]
+
+
+async def understudies(shots: list[Shot], cast: list[str], progress: Progress) -> list[list[str]]:
+    """For each subject in the film, the nearest that are not, so that its slot has runners-up."""
+    others = list(dict.fromkeys(shot.description for shot in shots if shot.description not in cast))
+    if not others:
+        return [[] for _ in cast]
+    likeness = await embed(cast, progress) @ (await embed(others, progress)).T
+    return [[others[at] for at in np.argsort(-row, kind="stable")[:2]] for row in likeness]

@@ -5,20 +5,20 @@ from tests.film.crew import COLOURS, Production
 from tests.wire import WireServer
 
 
+def coloured_clips(folder, seconds):
+    for name, colour in COLOURS.items():
+        make_clip(folder / f"{name}.mp4", colour, seconds=seconds)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def colours(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("my footage é")
-    for name, colour in COLOURS.items():
-        make_clip(folder / f"{name}.mp4", colour, seconds=2)
-    return folder
+    return coloured_clips(tmp_path_factory.mktemp("my footage é"), 2)
 
 
 @pytest.fixture(scope="session")
 def long_colours(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("long")
-    for name, colour in COLOURS.items():
-        make_clip(folder / f"{name}.mp4", colour, seconds=5)
-    return folder
+    return coloured_clips(tmp_path_factory.mktemp("long"), 5)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.clips import make_still
+from tests.film.crew import first_answer
 
 SUBJECTS = ["a spaniel", "a tabby cat", "a grazing horse", "a tax form", "a server rack", "a parking meter"]
 
@@ -28,6 +29,9 @@ async def test_the_first_answer_to_everything_makes_a_film_on_the_topic(producti
     assert status.status == "completed" and not any(stage.revisions for stage in status.stages)
     assert sorted(planned(studio, status)) == ["grazing horse", "spaniel", "tabby cat"]
     assert studio.show(status.id, "brief")["tone"] == "wry"
+    assets = studio.show(status.id, "asset_manifest")["assets"]
+    assert [asset["description"] for asset in assets] == planned(studio, status)
+    assert all(asset["runners_up"] for asset in assets)
     for turn in production.turns:
         assert list(turn.request.tools) == ["submit"] and "## Notes" not in turn.messages[0]["content"]
 
@@ -41,3 +45,28 @@ async def test_a_note_can_turn_a_shot_down_and_ask_for_another(production, studi
 async def test_the_sample_film_runs_from_the_street_to_the_stars(production, studio, footage):
     order = planned(studio, await production.until(studio, "scene_plan"))
     assert "street" in order[0] and "stars" in order[-1]
+    assert all("space" in subject for subject in order[-3:])
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("the rain falls on the city, a reminder of all our hopes.", "The rain falls on the city."),
+        (
+            "We are not just people, we are all of us made of stars.",
+            "We are not just people, we are all of us made of stars.",
+        ),
+        (
+            "When the last bus has gone, the street belongs to the cats.",
+            "When the last bus has gone, the street belongs to the cats.",
+        ),
+    ],
+)
+async def test_a_long_closing_line_loses_only_an_afterthought(production, studio, footage, written, shown):
+    def brief(turn):
+        draft = first_answer(turn.request.tools["submit"]["properties"]["brief"])
+        return draft | {key: written for key in draft if key.startswith("closing_line")}
+
+    production.drafts = {"brief": brief}
+    status = await production.until(studio, "idea", footage=footage)
+    assert studio.show(status.id, "brief")["metadata"]["end_tag_plan"]["text"] == shown
