@@ -1,7 +1,6 @@
 """A user's .cube file. It is read here and reaches ffmpeg as a picture, so its name never enters a filter."""
 
 import asyncio
-import codecs
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +40,7 @@ def read_lut(path: Path) -> Table:
     try:
         if not path.is_file() or path.stat().st_size > _MOST_BYTES:
             raise ValueError("it is too large" if path.is_file() else "there is no such file")
-        data = path.read_bytes()
-        encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        return _resample(*_parse(data.decode(encoding, errors="replace")))
+        return _resample(*_parse(path.read_text("utf-8-sig", errors="replace")))
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise Refused(
@@ -53,6 +50,8 @@ def read_lut(path: Path) -> Table:
 
 
 def _parse(text: str) -> tuple[dict[str, list[float]], NDArray[np.float64]]:
+    if "\0" in text:
+        raise ValueError("it is not UTF-8 text")
     header, rows = {}, []
     for number, line in enumerate(text.splitlines(), 1):
         words = line.partition("#")[0].split()

@@ -58,7 +58,7 @@ def _yaml_rows(path: Path, _: Mapping[str, Input]) -> Iterable[tuple[int, list[t
 
 
 def _csv_rows(path: Path, columns: Mapping[str, Input]) -> Iterable[tuple[int, list[tuple[str, Json]]]]:
-    text = read_text(path, str(path))
+    text = re.sub(r"(?m)^```\w*$", "", read_text(path, str(path)))  # the fence of a list pasted from a chat
 
     def known(cells: list[str]) -> int:
         return sum(_column(cell) in columns for cell in cells)
@@ -75,14 +75,18 @@ def _csv_rows(path: Path, columns: Mapping[str, Input]) -> Iterable[tuple[int, l
         raise invalid(str(path), 1, f"there is no header row. Name the columns, from: {', '.join(columns)}.")
     names = list(map(_column, headings))
     for name in filter(None, names):
-        if name not in columns:
-            hint = did_you_mean(name, columns) or f" Remove it, or use one of: {', '.join(columns)}."
+        if name not in columns and not name.startswith("#"):
+            hint = (
+                did_you_mean(name, columns)
+                or f" Start its heading with # to keep it, or use one of: {', '.join(columns)}."
+            )
             raise invalid(str(path), line + 1, f'the column "{name}" is not an input.{hint}')
     body = io.StringIO("".join(text.split("\n", line + 1)[line + 1 :]))
     reader = csv.reader(body, delimiter=mark, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             filled = [(names[at] if at < len(names) else "", cell) for at, cell in enumerate(cells) if cell.strip()]
+            filled = [(name, cell) for name, cell in filled if not name.startswith("#")]
             if filled and list(map(_column, cells)) != names:
                 yield line + 1 + reader.line_num, filled
     except csv.Error as error:
@@ -92,6 +96,8 @@ def _csv_rows(path: Path, columns: Mapping[str, Input]) -> Iterable[tuple[int, l
 def _row(number: int, cells: list[tuple[str, Json]], columns: Mapping[str, Input], folder: Path) -> Row:
     row = Row(number)
     try:
+        if cells and re.fullmatch(r"(grand |sub)?totals?:?|sum:?", str(cells[0][1]).strip(), re.IGNORECASE):
+            raise ValueError("This looks like the sheet's total. Remove the row, or give the topic more words.")
         for name, cell in cells:
             if name not in columns:
                 stray = f'"{cell}" stands under no heading. Quote a cell that holds the separator.'
@@ -115,7 +121,7 @@ def _row(number: int, cells: list[tuple[str, Json]], columns: Mapping[str, Input
 def _value(name: str, spec: Input, cell: Json, folder: Path) -> Json:
     if isinstance(cell, list | dict):
         raise ValueError(f'"{name}" takes one plain value. Quote text that holds a colon.')
-    text = str(cell).strip()
+    text = str(cell).replace("\N{NO-BREAK SPACE}", " ").strip()
     if spec.type == "path":
         return text if text.startswith("~") else str(folder / text)
     if spec.type == "boolean":

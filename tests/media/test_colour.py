@@ -37,7 +37,7 @@ async def test_exposure_moves_grey_and_leaves_black_and_white(tmp_path):
     ("text", "encoding", "graded"),
     [
         (f'# by Zoë\nTITLE "a # b"\n\n{SWAP}'.replace("\n", "\r\n"), "utf-8-sig", (40, 110, 200)),
-        (INVERT, "utf-16", (55, 145, 215)),
+        (INVERT, "utf-8", (55, 145, 215)),
         (f"DOMAIN_MAX 2 2 2\n{SWAP}", "utf-8", (20, 55, 100)),
         (f"LUT_3D_SIZE 2\n{INVERT}{SWAP.partition('2')[2]}", "utf-8", (215, 145, 55)),
     ],
@@ -75,3 +75,9 @@ async def test_a_bad_lut_is_refused_with_the_cause(tmp_path, text, cause):
         (tmp_path / "bad.cube").write_text(text, encoding="utf-8")
     with pytest.raises(Refused, match=rf"bad\.cube.*{cause}"):
         await check_lut(FFMPEG, tmp_path / "bad.cube")
+
+
+async def test_a_lut_in_another_encoding_is_refused_with_the_cause(tmp_path):
+    (tmp_path / "a.cube").write_text(INVERT, encoding="utf-16")
+    with pytest.raises(Refused, match="not UTF-8"):
+        await check_lut(FFMPEG, tmp_path / "a.cube")

@@ -24,6 +24,7 @@ def read(tmp_path, text, name="list.csv"):
     [
         'topic,duration,profile,no_music\n"rain, café",12.5,9:16,yes\nsnow\n',
         "\ufeffTopic;Duration;Profile;No Music;;\r\nrain, café;12,5;09:16:00;TRUE;;\r\n;;;;;\r\nsnow;;;;;\r\n",
+        '```csv\ntopic,# remarks,duration,profile,no_music\n"rain,\xa0café",soon,12.5,9:16,y\nsnow\n```\n',
         "sep=;\ntopic;duration;profile;no-music\nrain, café;12.50;9:16;x\nsnow",
         "Films for May\t\t\n\ntopic\tduration\tprofile\tno_music\n rain, café \t12.5\t9:16\t1\nsnow\t\t\t\n",
     ],
@@ -43,7 +44,13 @@ def test_paths_are_beside_the_list_and_an_id_is_no_input(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cells", "cause"), [("rain,1.234", "plain number"), ("rain,0:30", "plain number"), ("rain,5,snow", "no heading")]
+    ("cells", "cause"),
+    [
+        ("rain,1.234", "plain number"),
+        ("rain,0:30", "plain number"),
+        ("rain,5,snow", "no heading"),
+        ("Total,35", "total"),
+    ],
 )
 def test_a_doubtful_cell_spoils_only_its_row(tmp_path, cells, cause):
     bad, good = read(tmp_path, f"topic,duration\n{cells}\nsnow,5\n")

@@ -16,6 +16,7 @@ STUDIO = {
     "price": {"input": "3.0", "output": "15"},
     "timeout_seconds": 5,
     "compact": False,
+    "vision": True,
 }
 
 
@@ -38,6 +39,7 @@ def test_every_key_is_read(folder, file):
           price: {input: 3.0, output: 15}
           timeout_seconds: 5
           compact: no
+          vision: yes
         reviewer: {model: 4.10}
         budget: {mode: warn, total_usd: 0.30, single_action_approval_usd: 0.1}
         checkpoint: {policy: manual_all}
