@@ -38,6 +38,9 @@ class LimitFlags:
         return changes
 
 
+NO_CHANGES = LimitFlags()
+
+
 @dataclass(frozen=True)
 class RunRequest:
     pipeline: str

@@ -1,72 +1,36 @@
-"""The Python API. What only reads the store stays quick, since the rest is imported where it is first needed."""
+"""The Python API: starting runs, and deciding on them."""
 
 import getpass
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from openmontage.api import reports
-from openmontage.api.options import LimitFlags, RunRequest
+from openmontage.api.desk import Desk
+from openmontage.api.options import NO_CHANGES, LimitFlags, RunRequest
 from openmontage.core import decisions
 from openmontage.core.content import Json, JsonObject
-from openmontage.core.errors import OpenmontageError, Problem, Refused
+from openmontage.core.errors import Refused
 from openmontage.core.events import Event, GateDecided, LimitsChanged, OutputsAdopted
-from openmontage.core.pipeline import Pipeline
-from openmontage.core.plan import Work, plan
-from openmontage.core.progress import Progress
 from openmontage.core.state import RunState
 from openmontage.core.status import RunStatus
 from openmontage.store.journal import Journal
-from openmontage.store.readable import changed_by_hand, latest_result
-from openmontage.store.runs import Held, Runs
+from openmontage.store.readable import changed_by_hand
+from openmontage.store.runs import Held
 
 if TYPE_CHECKING:
     from openmontage.api.batches import RowResult
-    from openmontage.api.casting import ModelFactory
     from openmontage.api.editing import Editing
-    from openmontage.api.operator import Operator
-    from openmontage.api.pruning import Pruned
-    from openmontage.core.plugin import Diagnosis, Plugin
-
-NO_CHANGES = LimitFlags()
 
 
-class Studio:
-    """A project folder and its runs. `run` is an id, a unique prefix, or None as on the command line."""
+class Studio(Desk):
+    """A project folder and its runs. `run` is an id, a unique prefix, or None as on the command line.
 
-    def __init__(
-        self,
-        project: str | Path = ".",
-        *,
-        plugins: Iterable["Plugin"] = (),
-        progress: Progress | None = None,
-        user: str | None = None,
-        models: "ModelFactory | None" = None,
-    ) -> None:
-        self.root = Path(project).resolve()
-        self.progress = progress or Progress()
-        self.current_run: str | None = None  # the run last started or advanced here
-        self._user = user
-        self._plugins = plugins
-        self._models = models
-        self._runs = Runs(self.root / "runs")
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-    async def close(self) -> None:
-        if "_operator" in vars(self):
-            await self._operator.models.close()
-        self._runs.close()
-
-    # Advancing a run. Each returns when the run ends, stops, or waits for a person.
+    A method that advances a run returns when it ends, stops, or waits for a person.
+    """
 
     async def run(
         self,
@@ -242,135 +206,12 @@ class Studio:
         journal.commit(lambda state: decisions.cancel(state, self.user))
         return reports.status_of(journal, self._runs)
 
-    # Reading runs.
-
-    def status(self, run: str | None = None) -> RunStatus:
-        return reports.status_of(self._runs.open(run), self._runs)
-
-    def runs(self, limit: int | None = None) -> list[JsonObject]:
-        """Newest first."""
-        listed = []
-        for row in self._runs.rows(limit=limit):
-            journal = Journal(self._runs.database, row)
-            status = reports.status_of(journal, self._runs)
-            shown = {key: getattr(status, key) for key in ("id", "pipeline", "status", "spent_usd")}
-            listed.append(
-                {**shown, "topic": journal.spec.inputs.get("topic"), "created": reports.timestamp(row.created_at)}
-            )
-        return listed
-
-    def show(self, run: str | None, artifact: str) -> Json:
-        journal = self._runs.open(run)
-        stage = journal.spec.producer(artifact)
-        if not (attempt := latest_result(journal.state, stage)):
-            raise Refused(
-                f'Stage "{stage}" has not produced a valid {artifact} yet. `openmontage log` shows its attempts.'
-            )
-        return journal.outputs(attempt)[artifact]
-
-    def describe(self, run: str | None, artifact: str) -> str | None:
-        """The artifact as plain text, if its type can give that."""
-        journal = self._runs.open(run)
-        return self._describe(journal, {artifact: self.show(journal.id, artifact)}).get(artifact)
-
-    def results(self, run: str | None = None) -> list[str]:
-        """What a completed run's final artifacts say of themselves, where their types can give that."""
-        journal = self._runs.open(run)
-        last = [name for name, children in journal.spec.children.items() if not children and journal.state.is_complete]
-        final = {name: value for stage in last for name, value in journal.outputs(journal.state.settled[stage]).items()}
-        return list(self._describe(journal, final).values())
-
-    def gates(self, run: str | None = None) -> list[reports.GateView]:
-        journal = self._runs.open(run)
-        views = [reports.gate_view(journal, gate) for gate in journal.state.open_gates()]
-        return [replace(view, descriptions=self._describe(journal, view.artifacts)) for view in views]
-
-    def log(self, run: str | None = None) -> list[JsonObject]:
-        return reports.log_of(self._runs.open(run))
-
-    def costs(self, run: str | None = None) -> JsonObject:
-        return reports.costs_of(self._runs.open(run))
-
-    # The project.
-
-    def pipelines(self) -> list[JsonObject]:
-        listed = []
-        for name, path in self._operator.project.pipeline_names().items():
-            try:
-                facts = {"description": self.pipeline(name).description, "valid": True}
-            except OpenmontageError:
-                facts = {"description": f"Has problems: openmontage validate {name}", "valid": False}
-            listed.append({"name": name, "path": str(path), **facts})
-        return listed
-
-    def pipeline(self, pipeline: str | Path) -> Pipeline:
-        """The manifest alone, whether or not its skills and tools are here."""
-        return self._operator.load(str(pipeline), skills_needed=False).pipeline
-
-    def validate(self, pipeline: str | Path) -> list[Problem]:
-        """The warnings. Raises `InvalidFiles` with every error."""
-        warnings = self._operator.load(str(pipeline)).warnings
-        self._operator.config()
-        return warnings
-
-    def graph(self, pipeline: str | Path) -> JsonObject:
-        from openmontage.core.graph import edges
-
-        loaded = self.pipeline(pipeline)
-        links = [{"from": edge.source, "to": edge.target, "artifact": edge.artifact} for edge in edges(loaded)]
-        return {"stages": [stage.name for stage in loaded.stages], "edges": links}
-
-    async def dry_run(
-        self,
-        pipeline: str | Path,
-        inputs: JsonObject | None = None,
-        *,
-        model: str | None = None,
-        policy: str | None = None,
-        limits: LimitFlags = NO_CHANGES,
-    ) -> JsonObject:
-        """Makes the checks that `run` makes, and gives each setting with its origin. Downloads and spends nothing."""
-        launch = self._operator.resolve(RunRequest(str(pipeline), inputs or {}, model, policy, limits.changes()))
-        self._operator.checked_crews(launch)
-        await self._operator.prepare_plugins(launch, dry_run=True)
-        spec = launch.spec
-        return {
-            "pipeline": spec.pipeline.name,
-            "settings": [asdict(setting) for setting in launch.settings],
-            "stages": [{"name": name, "gate": stage.is_gated(spec.policy)} for name, stage in spec.stages.items()],
-            "starts_with": [action.stage for action in plan(RunState(spec), 0) if isinstance(action, Work)],
-        }
-
-    async def doctor(self) -> list["Diagnosis"]:
-        from openmontage.api.doctor import diagnose
-
-        return await diagnose(self._operator)
-
-    def init(self, name: str) -> list[Path]:
-        from openmontage.api.scaffold import write_starter
-
-        return write_starter(self.root, name)
-
-    def prune(self, older_than_days: float = 30, *, unfinished: bool = False, dry_run: bool = False) -> "Pruned":
-        from openmontage.api.pruning import prune
-
-        return prune(self._runs, older_than_days, unfinished=unfinished, dry_run=dry_run)
-
     @cached_property
     def user(self) -> str:
         """Who decisions are recorded under."""
         with suppress(OSError, KeyError):  # a container may run as a user with no name
             return self._user or getpass.getuser()
         return "unknown"
-
-    @cached_property
-    def _operator(self) -> "Operator":
-        from openmontage.api.operator import Operator
-        from openmontage.project.folder import Project
-
-        if not self.root.is_dir():
-            raise Refused(f"There is no project folder {self.root}. Check --project, or make the folder.")
-        return Operator(Project(self.root), self._runs, self.progress, self._plugins, self._models)
 
     def _raising(self, limits: LimitFlags) -> list[Event]:
         changes = limits.changes()
@@ -424,8 +265,3 @@ class Studio:
                 f"{path} was changed by hand, and approving would ignore that. To use it: openmontage edit "
                 f'{journal.id} {path.stem} --file "{path}". To drop it, delete the file.'
             )
-
-    def _describe(self, journal: Journal, artifacts: JsonObject) -> dict[str, str]:
-        types = self._operator.toolbox.artifact_types(journal.spec.pipeline.plugins)
-        describers = {name: types[name][1].describe for name in artifacts if name in types}
-        return {name: describe(artifacts[name]) for name, describe in describers.items() if describe}

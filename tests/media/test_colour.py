@@ -65,7 +65,7 @@ async def test_black_that_the_lut_explains_is_no_mismatch(tmp_path):
         ("", "no LUT_3D_SIZE"),
         (SWAP[:-6], "7 rows where its size needs 8"),
         (SWAP.replace("1 1 1", "1 nan 1"), "line 9"),
-        ("\x89PNG\0", "line 1"),
+        ("\x89PNG\0", "not UTF-8"),
         (f"DOMAIN_MAX 0 0 0\n{SWAP}", "range is empty"),
         (SWAP.replace("1", "0"), "every colour into the same"),
     ],
