@@ -71,6 +71,10 @@ def longest_film(shots: list[Shot]) -> float:
     return sum(shot.frames for shot in shots) / FPS
 
 
+def common_subjects() -> list[str]:
+    return Path(__file__).with_name("subjects.txt").read_text().splitlines()
+
+
 def captioned_files(footage: list[str]) -> dict[Path, Caption]:
     files: dict[Path, Caption] = {}
     for named in map(Path, footage):

@@ -14,7 +14,7 @@ import numpy as np
 
 from openmontage.core.content import JsonObject
 from openmontage.core.progress import Progress
-from openmontage.film.library import Shot
+from openmontage.film.library import Shot, common_subjects
 from openmontage.film.meaning import embed
 from openmontage.film.search import quality
 from openmontage.film.settings import FPS
@@ -72,7 +72,9 @@ async def shortlist(shots: list[Shot], brief: JsonObject, notes: Sequence[str], 
     ends = [wishes.opening or plans["opening_image"], wishes.closing or plans["closing_image"]]
     images = vectors @ (await embed(ends, progress)).T
     theme, *wished = await embed([brief["topic"] or brief["title"], *wishes.wanted], progress)
-    relevance = vectors @ sum(wished, theme) + 0.35 * images.max(axis=1)
+    # Some phrases are a little like everything, and would turn up in every film.
+    commonplace = (await embed(common_subjects(), progress)).mean(axis=0)
+    relevance = vectors @ (sum(wished, theme) - commonplace) + 0.25 * images.max(axis=1) ** 2
     for end, asked in enumerate((wishes.opening, wishes.closing)):
         if asked:
             relevance += 0.5 * (images[:, end] == images[:, end].max())
@@ -80,7 +82,7 @@ async def shortlist(shots: list[Shot], brief: JsonObject, notes: Sequence[str], 
     ranked = []
     for at in sorted(range(len(shots)), key=lambda at: -quality(shots[at])):
         shot, label = shots[at], shots[at].description[:_LABEL_CHARACTERS]
-        score = relevance[at] + 0.15 * quality(shot) - _REPEAT_PENALTY * seen[label]
+        score = relevance[at] + 0.1 * quality(shot) - 0.15 * (shot.frames < 1.5 * FPS) - _REPEAT_PENALTY * seen[label]
         score -= 9 * (shot.description in unwanted)  # last, and so used only if the film cannot do without
         seen[label] += 1
         label += f" ({seen[label]})" * (seen[label] > 1)

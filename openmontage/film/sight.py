@@ -10,7 +10,7 @@ from PIL import Image
 from openmontage.core.progress import Progress
 from openmontage.film import vision
 from openmontage.film.analysis import analyse_unchanged
-from openmontage.film.library import Shot
+from openmontage.film.library import Shot, common_subjects
 from openmontage.film.meaning import Vectors
 from openmontage.media.ffmpeg import Ffmpeg
 from openmontage.media.frames import frames_at
@@ -66,7 +66,7 @@ async def look_at(ffmpeg: Ffmpeg, shots: list[Shot], progress: Progress) -> list
     nameless = [shot for shot in shots if not shot.named]
     if not nameless:
         return shots
-    subjects = Path(__file__).with_name("subjects.txt").read_text().splitlines()
+    subjects = common_subjects()
     guesses = {}
     for shot, row in zip(nameless, await likeness(ffmpeg, nameless, subjects, progress), strict=True):
         best, second = np.argsort(-row)[:2]
