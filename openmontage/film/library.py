@@ -48,6 +48,7 @@ class Shot:
     author: str | None
     licence: str
     named: bool = True  # False when the description is only a folder's name, or a guess from the picture
+    take: str = ""  # the same for the parts of one long take
     hit: JsonObject | None = None  # an archive's record of it. Until it is downloaded, `path` is empty
 
     @property
@@ -152,6 +153,7 @@ def shots_of(
                 author=caption.author or info.artist or None,
                 licence=caption.licence or OWN_LICENCE,
                 named=bool(described),
+                take=f"{analysis.sha256[:16]}@{span.start:.3f}",
             )
             yield shot, window
 

@@ -10,7 +10,7 @@ from openmontage.core.plugin import ArtifactType, Assignment, Context
 from openmontage.film.assembly import assets_of, following_subjects, timeline_of
 from openmontage.film.credits import credits_text
 from openmontage.film.settings import ffmpeg_of
-from openmontage.film.shapes import INTEGER, NUMBER, TEXT, choice, record, text, words
+from openmontage.film.shapes import INTEGER, NUMBER, TEXT, choice, record, text
 from openmontage.host.files import file_hash
 from openmontage.media.measure import measure
 from openmontage.media.render import grab_frame, render
@@ -31,8 +31,12 @@ async def _assign(context: Context) -> Assignment:
         return Assignment(record({"logline": text(300, "One sentence to post with the film."), "poster_slot": poster}))
     longest = sorted(cuts, key=lambda cut: -cut["hold_seconds"])[:4]
     film = {"title": brief["title"], "shots": {cut["slot_id"]: cut["shows"][:70] for cut in longest}}
-    schema = record({"logline": words(5, 50, r"\."), "poster_slot": choice(cut["slot_id"] for cut in longest)})
-    return Assignment(schema, f"{quoted('film', film)}\nWrite the logline and choose the poster.")
+    # Left to write it, a small model describes scenes that are not in the film, and this line is posted with it.
+    lines = [brief["metadata"]["thematic_question"], f"From {cuts[0]['shows']} to {cuts[-1]['shows']}."]
+    schema = record(
+        {"logline": choice(line[:300] for line in lines), "poster_slot": choice(cut["slot_id"] for cut in longest)}
+    )
+    return Assignment(schema, f"{quoted('film', film)}\nChoose the logline and the poster.")
 
 
 async def _complete(draft: JsonObject, context: Context) -> JsonObject:

@@ -28,14 +28,10 @@ _DRAFT_SLOT = record(
 )
 
 
-async def _shortlist(context: Context) -> list[Candidate]:
-    return await shortlist(Material.of(context).shots, context.artifacts["brief"], context.notes, context.progress)
-
-
 async def _assign(context: Context) -> Assignment:
     if context.author != "compact_model":
         return Assignment(record({"slots": listing(_DRAFT_SLOT, 1, MOST_SLOTS)}), overview(Material.of(context)))
-    brief, offered = context.artifacts["brief"], await _shortlist(context)
+    brief, offered = context.artifacts["brief"], await shortlist(context)
     parts = acts_of(offered)
     acts = {name: [candidate.label for candidate in part] for name, part in zip(_ACTS, parts, strict=False)}
     asked = Wishes.read(context.notes)
@@ -57,7 +53,7 @@ def _long_ones(candidates: list[Candidate]) -> list[Candidate]:
 
 
 async def _slots_from_compact(draft: JsonObject, context: Context) -> list[JsonObject]:
-    subjects = {candidate.label: candidate.shot.description for candidate in await _shortlist(context)}
+    subjects = {candidate.label: candidate.shot.description for candidate in await shortlist(context)}
     order = [draft.get("first_shot"), *(label for act in _ACTS for label in draft.get(act, []))]
     labels = [*(label for label in dict.fromkeys(order) if label not in (None, draft["last_shot"])), draft["last_shot"]]
     cast = [subjects[label] for label in labels]

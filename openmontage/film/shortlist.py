@@ -6,24 +6,26 @@ the topic and the model's own brief, and the model orders them and chooses the h
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
 
-from openmontage.core.content import JsonObject
+from openmontage.core.plugin import Context
 from openmontage.core.progress import Progress
+from openmontage.film import sight, vision
 from openmontage.film.library import Shot, common_subjects
+from openmontage.film.material import Material
 from openmontage.film.meaning import embed
 from openmontage.film.search import quality
-from openmontage.film.settings import FPS
+from openmontage.film.settings import FPS, PROFILES, ffmpeg_of
 from openmontage.film.wishes import Wishes
 
 _SECONDS_A_SHOT = {"urgent": 3.2, "wry": 4.2}
 _USUAL_SECONDS_A_SHOT = 4.6
 _LONGEST_EASY_HOLD = 6 * FPS
 _REPEAT_PENALTY = 0.35
+_SIGHT_WEIGHT = 4  # pictures and phrases are about a quarter as alike as phrases are to one another
 _LABEL_CHARACTERS = 70
 _JOURNEY = re.compile(r"\bfrom (.{1,100}?) to (.{1,100})", re.IGNORECASE)
 
@@ -64,17 +66,22 @@ async def journey_ends(shots: list[Shot], topic: str | None, progress: Progress)
     return [await related_subjects(shots, ends[end], progress, count) for end, count in ((1, 2), (2, 1))]
 
 
-async def shortlist(shots: list[Shot], brief: JsonObject, notes: Sequence[str], progress: Progress) -> list[Candidate]:
+async def shortlist(context: Context) -> list[Candidate]:
     """As few shots as fill the film, the most relevant first."""
-    wishes, plans = Wishes.read(notes), brief["metadata"]
+    material, brief, progress = Material.of(context), context.artifacts["brief"], context.progress
+    shots, wishes, plans = material.shots, Wishes.read(context.notes), brief["metadata"]
+    topic = brief["topic"] or brief["title"]
     unwanted = wishes.turned_down({shot.description for shot in shots})
     vectors = await embed([shot.description for shot in shots], progress)
     ends = [wishes.opening or plans["opening_image"], wishes.closing or plans["closing_image"]]
     images = vectors @ (await embed(ends, progress)).T
-    theme, *wished = await embed([brief["topic"] or brief["title"], *wishes.wanted], progress)
+    theme, *wished = await embed([topic, *wishes.wanted], progress)
     # Some phrases are a little like everything, and would turn up in every film.
     commonplace = (await embed(common_subjects(), progress)).mean(axis=0)
     relevance = vectors @ (sum(wished, theme) - commonplace) + 0.25 * images.max(axis=1) ** 2
+    if material.seen and vision.is_on(context.settings):
+        alike = await sight.likeness(ffmpeg_of(context.settings), shots, [topic], progress)
+        relevance += _SIGHT_WEIGHT * alike[:, 0]
     for end, asked in enumerate((wishes.opening, wishes.closing)):
         if asked:
             relevance += 0.5 * (images[:, end] == images[:, end].max())
@@ -83,6 +90,7 @@ async def shortlist(shots: list[Shot], brief: JsonObject, notes: Sequence[str], 
     for at in sorted(range(len(shots)), key=lambda at: -quality(shots[at])):
         shot, label = shots[at], shots[at].description[:_LABEL_CHARACTERS]
         score = relevance[at] + 0.1 * quality(shot) - 0.15 * (shot.frames < 1.5 * FPS) - _REPEAT_PENALTY * seen[label]
+        score -= 0.15 * (shot.height > shot.width and PROFILES[brief["profile"]] > 1)  # it cannot fill the frame
         score -= 9 * (shot.description in unwanted)  # last, and so used only if the film cannot do without
         seen[label] += 1
         label += f" ({seen[label]})" * (seen[label] > 1)

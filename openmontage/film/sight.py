@@ -1,5 +1,6 @@
 """Shots found, and named, by what they show."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -67,9 +68,14 @@ async def look_at(ffmpeg: Ffmpeg, shots: list[Shot], progress: Progress) -> list
     if not nameless:
         return shots
     subjects = common_subjects()
-    guesses = {}
+    # One name for a whole take, or its parts would pass for different subjects and be cut side by side.
+    takes = defaultdict(list)
     for shot, row in zip(nameless, await likeness(ffmpeg, nameless, subjects, progress), strict=True):
+        takes[shot.take].append(row)
+    guesses = {}
+    for take, rows in takes.items():
+        row = np.mean(rows, axis=0)
         best, second = np.argsort(-row)[:2]
         both = row[second] > row[best] - _SECOND_SUBJECT_WITHIN
-        guesses[shot.shot_id] = subjects[best] + f", {subjects[second]}" * bool(both)
-    return [replace(shot, description=guesses.get(shot.shot_id, shot.description)) for shot in shots]
+        guesses[take] = subjects[best] + f", {subjects[second]}" * bool(both)
+    return [shot if shot.named else replace(shot, description=guesses[shot.take]) for shot in shots]
