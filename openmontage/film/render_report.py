@@ -32,11 +32,9 @@ async def _assign(context: Context) -> Assignment:
     longest = sorted(cuts, key=lambda cut: -cut["hold_seconds"])[:4]
     film = {"title": brief["title"], "shots": {cut["slot_id"]: cut["shows"][:70] for cut in longest}}
     # Left to write it, a small model describes scenes that are not in the film, and this line is posted with it.
-    lines = [brief["metadata"]["thematic_question"], f"From {cuts[0]['shows']} to {cuts[-1]['shows']}."]
-    schema = record(
-        {"logline": choice(line[:300] for line in lines), "poster_slot": choice(cut["slot_id"] for cut in longest)}
-    )
-    return Assignment(schema, f"{quoted('film', film)}\nChoose the logline and the poster.")
+    logline = choice([brief["metadata"]["thematic_question"][:300]])
+    schema = record({"logline": logline, "poster_slot": choice(cut["slot_id"] for cut in longest)})
+    return Assignment(schema, f"{quoted('film', film)}\nChoose the poster.")
 
 
 async def _complete(draft: JsonObject, context: Context) -> JsonObject:

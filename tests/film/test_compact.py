@@ -44,7 +44,7 @@ async def test_a_note_can_turn_a_shot_down_and_ask_for_another(production, studi
 
 async def test_the_sample_film_runs_from_the_street_to_the_stars(production, studio, footage):
     order = planned(studio, await production.until(studio, "scene_plan"))
-    assert "street" in order[0] and "stars" in order[-1]
+    assert "street" in order[0] and "galaxies" in order[-1]
     assert all("space" in subject for subject in order[-3:])
 
 
